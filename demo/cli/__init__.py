@@ -1,0 +1,30 @@
+"""The `fer-zoo` command.
+
+Each command imports what it needs when it runs, so that `predict` starts without torch, pandas or Gradio.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from demo.cli import data, models, predict, train
+from fer_models import FerZooError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="fer-zoo", description="Recognise facial expressions.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (predict, models, data, train):
+        module.register(commands)
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except BrokenPipeError:  # piped into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (FerZooError, OSError) as error:
+        print(f"fer-zoo: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

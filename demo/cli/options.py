@@ -1,0 +1,28 @@
+"""What the commands' parsers and output share."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Commands = Any  # argparse has no public name for what add_subparsers returns
+
+MODEL_HELP = "a name from `fer-zoo models`, a checkpoint folder or hf-hub:owner/repo[@revision]"
+
+
+def command(commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
+    """A sub-command, described by its function's docstring."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def print_table(rows: Sequence[dict[str, Any]]) -> None:
+    from tabulate import tabulate
+
+    print(tabulate(rows, headers="keys", missingval="–", intfmt=","))

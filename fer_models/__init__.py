@@ -1,0 +1,28 @@
+"""Facial-expression recognition: five published methods and a distilled model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fer_models.checkpoint import DEFAULT_MODEL, list_models
+from fer_models.errors import FerZooError
+from fer_models.recognizer import Face, Recognizer
+
+if TYPE_CHECKING:
+    from fer_models.methods.base import Method
+
+__all__ = ["DEFAULT_MODEL", "Face", "FerZooError", "Recognizer", "list_models", "load_model", "save_model"]
+
+
+# Both import torch only when called, since predicting doesn't need it.
+def load_model(model: str | Path = DEFAULT_MODEL) -> "Method":
+    """A checkpoint's torch module, in evaluation mode."""
+    from fer_models.modules import load
+
+    return load(model)
+
+
+def save_model(module: "Method", folder: str | Path) -> None:
+    """Write a module as a checkpoint folder, which works wherever a model's name does."""
+    from fer_models.modules import save
+
+    save(module, Path(folder), name=Path(folder).resolve().name)

@@ -1,0 +1,19 @@
+"""JAFFE (Lyons, Kamachi and Gyoba, 1998). Names such as KA.AN1.39.tiff give the person and the pose."""
+
+import re
+from pathlib import Path
+
+from fer_models.data.dataset import Dataset
+from fer_models.data.files import Item, build
+from fer_models.faces.read import IMAGE_SUFFIXES
+from fer_models.labels import BASIC
+from fer_models.storage import files_under
+
+_POSES = dict(zip(("AN", "DI", "FE", "HA", "SA", "SU", "NE"), BASIC, strict=True))
+_NAME = re.compile(rf"([A-Z]{{2}})[._-]({'|'.join(_POSES)})\d")
+
+
+def read(root: Path) -> Dataset:
+    paths = sorted(files_under(root, IMAGE_SUFFIXES), key=lambda path: path.name)
+    named = [(path, match) for path in paths if (match := _NAME.match(path.name.upper()))]
+    return build("jaffe", [Item(path, _POSES[match[2]], "test", match[1]) for path, match in named])

@@ -1,0 +1,42 @@
+"""Boxes and similarity transforms. Pixel i covers i to i + 1, so its centre is at i + 0.5."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def overlap(box: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Shared area as a share of the smaller box, between one x, y, w, h box and one or many."""
+    ends = np.minimum(box[:2] + box[2:], others[..., :2] + others[..., 2:])
+    shared = np.maximum(0, ends - np.maximum(box[:2], others[..., :2])).prod(-1)
+    return shared / np.minimum(box[2:].prod(), others[..., 2:].prod(-1))
+
+
+def clip_box(box: np.ndarray, width: int, height: int) -> tuple[int, int, int, int]:
+    """Whole pixels inside the image."""
+    left, right = (min(max(round(x), 0), width) for x in (box[0], box[0] + box[2]))
+    top, bottom = (min(max(round(y), 0), height) for y in (box[1], box[1] + box[3]))
+    return left, top, right - left, bottom - top
+
+
+def similarity(source: ArrayLike, target: ArrayLike, scale: float, tilt: float = 0.0) -> np.ndarray:
+    """The 2×3 transform that takes one point to another, scales, and levels a line at `tilt` radians."""
+    cos, sin = scale * math.cos(tilt), scale * math.sin(tilt)
+    linear = np.array([[cos, sin], [-sin, cos]])
+    return np.column_stack([linear, np.asarray(target) - linear @ np.asarray(source)])
+
+
+def warp(image: np.ndarray, transform: np.ndarray, size: tuple[int, int], border: int) -> np.ndarray:
+    """`cv2.warpAffine`, which centres pixels on whole numbers, under this module's convention."""
+    shifted = transform.copy()
+    shifted[:, 2] += transform[:, :2].sum(1) / 2 - 0.5
+    return cv2.warpAffine(image, shifted, size, flags=cv2.INTER_LINEAR, borderMode=border)
+
+
+def resample(image: np.ndarray, transform: np.ndarray, side: int, border: int) -> np.ndarray:
+    """A square view through `transform`. A bare warp aliases, so it is drawn large and then averaged."""
+    factor = max(1, math.ceil(0.75 / math.hypot(*transform[0, :2])))
+    large = warp(image, transform * factor, (side * factor, side * factor), border)
+    return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)

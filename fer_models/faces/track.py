@@ -1,0 +1,103 @@
+"""Following faces from frame to frame, by where they are heading and by the colours on and around them.
+
+This is not face recognition: a person who returns in other clothes or light gets a new number.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from fer_models.faces.detect import Detection, Detector, distinct
+from fer_models.faces.geometry import resample, similarity
+
+SCAN_EVERY = 5  # frames; in between, faces are looked for only where they are expected
+SCAN_AFTER = 0.3  # seconds, where frames come slowly
+COAST = 1.0  # seconds for which an unseen face is taken to keep moving
+REMEMBERED = 64  # people out of sight
+SAME_LOOK, OTHER_LOOK = 0.3, 0.5  # look distances: below, one person anywhere; above, never
+
+
+def look(rgb: np.ndarray, face: Detection) -> np.ndarray:
+    """A unit vector of the colours of the hair, the face, and what is below it."""
+    to_view = similarity(face.centre, (16, 18), 22 / face.size)
+    view = cv2.cvtColor(resample(rgb, to_view, 48, cv2.BORDER_REPLICATE)[:, 4:28], cv2.COLOR_RGB2LAB)
+    bands = []
+    for band in (view[:10], view[10:30, 4:20], view[34:]):
+        counts = cv2.calcHist([band], [0, 1, 2], None, [12, 16, 16], [0, 256, 64, 192, 64, 192]) + 1e-6
+        bands.append(np.sqrt(counts.ravel() / counts.sum() / 3))
+    return np.concatenate(bands)
+
+
+@dataclass
+class Track:
+    person: int
+    face: Detection
+    look: np.ndarray
+    seen: float
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+
+    def expected(self, seconds: float) -> Detection:
+        box = self.face.box.copy()
+        box[:2] += self.velocity * (seconds - self.seen)
+        return replace(self.face, box=box)
+
+    def cost(self, face: Detection, its_look: np.ndarray, seconds: float) -> float:
+        """Below 1 if this may be the same person."""
+        unlike = 1 - float(self.look @ its_look)
+        anywhere = 0.5 + 0.5 * unlike / SAME_LOOK
+        if seconds - self.seen > COAST or unlike > OTHER_LOOK:
+            return anywhere
+        apart = float(np.linalg.norm(self.expected(seconds).centre - face.centre)) / face.size
+        return min(anywhere, unlike + apart / 2)
+
+    def update(self, face: Detection, its_look: np.ndarray, seconds: float) -> None:
+        elapsed = seconds - self.seen
+        if elapsed > COAST:
+            self.velocity = np.zeros(2)
+        elif elapsed > 0:
+            self.velocity = (self.velocity + (face.centre - self.face.centre) / elapsed) / 2
+        blended = self.look + min(0.3, elapsed) * its_look  # slowly, so that a passer-by doesn't rub off
+        self.face, self.look, self.seen = face, blended / np.linalg.norm(blended), seconds
+
+
+class Tracker:
+    """The faces of one stream. `finest` is the long side at which frames are searched."""
+
+    def __init__(self, finest: int) -> None:
+        self.finest = finest
+        self.tracks: list[Track] = []
+        self._visible: list[Track] = []
+        self._people = self._since_scan = 0
+        self._scanned = -np.inf
+
+    def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
+        """The people in this frame, in order of their numbers."""
+        faces = self._find(detector, rgb, seconds)
+        looks = [look(rgb, face) for face in faces]
+        costs = np.array(
+            [[track.cost(*pair, seconds) for track in self.tracks] for pair in zip(faces, looks, strict=True)]
+        ).reshape(len(faces), len(self.tracks))
+        pairs = zip(*linear_sum_assignment(costs.clip(max=1)), strict=True)
+        matched = {row: self.tracks[column] for row, column in pairs if costs[row, column] < 1}
+
+        for row, (face, its_look) in enumerate(zip(faces, looks, strict=True)):
+            if row in matched:
+                matched[row].update(face, its_look, seconds)
+            else:
+                self._people += 1
+                matched[row] = Track(self._people, face, its_look, seconds)
+                self.tracks.append(matched[row])
+        self._visible = sorted(matched.values(), key=lambda track: track.person)
+        self.tracks = sorted(self.tracks, key=lambda track: -track.seen)[: len(faces) + REMEMBERED]
+        return self._visible
+
+    def _find(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection]:
+        self._since_scan += 1
+        if self._visible and self._since_scan < SCAN_EVERY and seconds - self._scanned < SCAN_AFTER:
+            near = distinct([face for t in self._visible if (face := detector.confirm(rgb, t.expected(seconds)))])
+            if len(near) == len(self._visible):
+                return near
+        self._since_scan, self._scanned = 0, seconds
+        return detector.detect(rgb, self.finest)

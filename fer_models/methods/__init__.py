@@ -1,0 +1,21 @@
+"""The registry of methods. Importing it does not import torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fer_models.methods.base import Method
+
+# module in this package: its class
+METHODS = {
+    "distilled": "Distilled",
+    "onpp_cnn": "OnppCnn",
+    "gap_svm": "GapSvm",
+    "cycle_neutral": "CycleNeutral",
+    "dmtl": "Dmtl",
+    "fusion_resnet": "FusionResnet",
+}
+
+
+def method_class(name: str) -> "type[Method]":
+    return getattr(import_module(f"{__name__}.{name}"), METHODS[name])

@@ -1,0 +1,46 @@
+"""Pieces that several methods use."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from timm import create_model
+from torch import Tensor, nn
+
+CROP = 42
+_SLACK = 48 - CROP
+_CORNERS = ((0, 0), (0, _SLACK), (_SLACK, 0), (_SLACK, _SLACK), (_SLACK // 2, _SLACK // 2))
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int = 1) -> nn.Sequential:
+    """Convolution, batch norm, ReLU."""
+    return nn.Sequential(
+        nn.Conv2d(inputs * groups, outputs * groups, size, stride, size // 2, groups=groups, bias=False),
+        nn.BatchNorm2d(outputs * groups),
+        nn.ReLU(inplace=True),
+    )
+
+
+def load_pretrained(network: nn.Module, name: str) -> None:
+    """Fill a one-channel network with timm's weights; layers that timm's model lacks stay as they are."""
+    network.load_state_dict(create_model(name, True, in_chans=1, num_classes=0).state_dict(), strict=False)
+
+
+def centre_crop(images: Tensor) -> Tensor:
+    return images[..., _SLACK // 2 : -_SLACK // 2, _SLACK // 2 : -_SLACK // 2]
+
+
+def over_ten_crops(network: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    """The mean output over the four corner crops, the centre one, and their mirror images."""
+    crops = torch.stack([images[..., y : y + CROP, x : x + CROP] for y, x in _CORNERS], dim=1)
+    outputs = network(torch.cat([crops, crops.flip(-1)], dim=1).flatten(0, 1))
+    return outputs.unflatten(0, (-1, 10)).mean(1)
+
+
+def merge_ten_crops(maps: Tensor) -> Tensor:
+    """Lay ten (1, 42, 42) maps back where `over_ten_crops` cut them, and add them up."""
+    placed = [
+        F.pad(view, (x, _SLACK - x, y, _SLACK - y))
+        for view, (y, x) in zip(maps[:5] + maps[5:].flip(-1), _CORNERS, strict=True)
+    ]
+    return torch.stack(placed).sum(0, keepdim=True)

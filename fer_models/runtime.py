@@ -1,0 +1,49 @@
+"""Running networks on ONNX Runtime."""
+
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+from onnx import numpy_helper
+
+from fer_models.checkpoint import GRAPH, Checkpoint
+from fer_models.errors import CheckpointError
+
+INPUT, OUTPUT = "crops", "probabilities"
+
+
+def standalone(checkpoint: Checkpoint) -> bytes:
+    """The checkpoint as one ONNX file: its graph with the weights filled in."""
+    path = checkpoint.folder / GRAPH
+    try:
+        model = onnx.load_from_string(path.read_bytes())
+        graph = model.graph
+        classes = graph.output[0].type.tensor_type.shape.dim[1].dim_value
+    except (OSError, DecodeError, IndexError) as error:
+        raise CheckpointError(f"{path} can't be read: {error}") from error
+    if classes != len(checkpoint.config.labels):
+        raise CheckpointError(f"{path} has {classes} outputs for {len(checkpoint.config.labels)} labels.")
+
+    tensors = checkpoint.tensors()
+    wanted = {i.name: tuple(d.dim_value for d in i.type.tensor_type.shape.dim) for i in graph.input[1:]}
+    checkpoint.check_shapes(tensors, wanted)
+    del graph.input[1:]
+    used = {name for node in graph.node for name in node.input}
+    graph.initializer.extend(numpy_helper.from_array(tensors.pop(name), name) for name in wanted if name in used)
+    onnx.helper.set_model_props(
+        model,
+        {
+            "name": checkpoint.config.name,
+            "labels": ",".join(checkpoint.config.labels),
+            "input": "float32 (N, 1, 48, 48): grey face crops in 0..1",
+        },
+    )
+    return model.SerializeToString()
+
+
+def session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
+    """A CPU session, which any number of threads may run at once."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    # The detector and each model have a pool of their own; spinning ones would starve each other.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

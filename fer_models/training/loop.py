@@ -1,0 +1,176 @@
+"""The one training loop. A method's `fit` calls `Run.descend` once per stage of gradient descent."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from timm.optim import create_optimizer_v2
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from fer_models.data.dataset import UNLABELLED, Split
+from fer_models.errors import FerZooError
+from fer_models.storage import replacing
+from fer_models.training.augment import augment
+from fer_models.training.depthwise import FastDepthwise
+from fer_models.training.recipe import Budget, Recipe, Recipes
+
+Batch = dict[str, Tensor]  # images (N, 1, 48, 48) in 0..1, targets, and the split's extra columns
+Terms = dict[str, Tensor]  # named parts of a loss; the loop minimises their sum
+
+QUICK_STEPS = 200
+FINE_TUNE_STEPS = 400
+
+
+def to_batch(split: Split, device: torch.device) -> Batch:
+    """A whole split on the device."""
+    columns = {"images": split.crops[:, None], "targets": split.targets, **split.extra}
+    batch = {name: torch.tensor(column, device=device) for name, column in columns.items()}
+    return batch | {"images": batch["images"] / 255, "targets": batch["targets"].long()}
+
+
+def accuracy(scores: Tensor, targets: Tensor) -> float:
+    """Percent correct among the labelled rows."""
+    return 100 * (scores.argmax(1) == targets)[targets != UNLABELLED].float().mean().item()
+
+
+@dataclass
+class Run:
+    """The data, budget and record of one checkpoint's training."""
+
+    train: Batch
+    validation: Batch
+    budget: Budget
+    folder: Path  # state after each epoch, to resume from
+    lineage: str  # what the result depends on so far; saved state is reused only under the same
+    seed: int = 0
+    fine_tuning: bool = False
+    smoke: bool = False
+    epochs: int | None = None  # overrides every stage's
+    stages: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def device(self) -> torch.device:
+        return self.train["images"].device
+
+    @contextmanager
+    def mixed_precision(self) -> Iterator[None]:
+        """bfloat16 where the processor has it; emulating it is slower than float32."""
+        with ExitStack() as stack:
+            if self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+                stack.enter_context(torch.autocast("cuda", torch.bfloat16))
+            elif self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+                stack.enter_context(torch.autocast("cpu", torch.bfloat16))
+                stack.enter_context(FastDepthwise())
+            yield
+
+    @torch.no_grad()
+    def infer(self, function: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        """`function` over many images, a few at a time."""
+        with self.mixed_precision():
+            chunk = 64 if self.device.type == "cpu" else 512
+            return torch.cat([function(part).float() for part in images.split(chunk)])
+
+    def score(self, function: Callable[[Tensor], Tensor]) -> dict[str, float]:
+        """Validation accuracy of a function from images to class scores."""
+        scores = self.infer(function, self.validation["images"])
+        return {"validation_accuracy": accuracy(scores, self.validation["targets"])}
+
+    def descend(
+        self,
+        name: str,
+        module: nn.Module,
+        recipes: Recipes,
+        loss: Callable[[Batch], Terms],
+        validate: Callable[[], dict[str, float]],
+    ) -> None:
+        """Minimise `loss` over the parameters of `module`, resuming where a killed run stopped."""
+        recipe = self._choose(recipes)
+        per_epoch = max(1, len(self.train["images"]) // recipe.batch)
+        total = min(recipe.epochs * per_epoch, recipe.max_steps or recipe.epochs * per_epoch)
+        module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        optimiser = create_optimizer_v2(
+            module,
+            "adamw",
+            recipe.learning_rate,
+            recipe.weight_decay,
+            layer_decay=recipe.layer_decay,
+            betas=recipe.betas,
+            fused=True,
+        )
+
+        self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}".encode()).hexdigest()
+        saved = self.folder / f"{name}-{self.lineage[:12]}.pt"
+        curve: list[dict[str, float]] = []
+        if saved.exists():
+            state = torch.load(saved, map_location=self.device, weights_only=True)
+            module.load_state_dict(state["module"])
+            optimiser.load_state_dict(state["optimiser"])
+            curve = state["curve"]
+
+        step = min(total, len(curve) * per_epoch)
+        with tqdm(desc=f"{self.folder.name} {name}", total=total, initial=step, mininterval=1) as bar:
+            while step < total:
+                started, steps = time.perf_counter(), min(per_epoch, total - step)
+                torch.manual_seed(self.seed * 100_003 + len(self.stages) * 1009 + len(curve))
+                module.train()
+                sums: Terms = {}
+                for batch in self._batches(recipe, steps):
+                    rate = recipe.learning_rate * _schedule(step, total)
+                    for group in optimiser.param_groups:
+                        group["lr"] = rate * group.get("lr_scale", 1)
+                    with self.mixed_precision():
+                        terms = loss(batch)
+                    optimiser.zero_grad()
+                    torch.stack([term.float() for term in terms.values()]).sum().backward()
+                    optimiser.step()
+                    sums = {key: sums.get(key, 0) + term.detach().float() for key, term in terms.items()}
+                    step += 1
+                    bar.update()
+
+                module.eval()
+                point = {f"{key}_loss": value.item() / steps for key, value in sums.items()}
+                if not all(map(math.isfinite, point.values())):
+                    raise FerZooError(f"Training diverged in stage '{name}', at step {step}.")
+                point |= validate()
+                bar.set_postfix(point)
+                point |= {"step": step, "seconds": time.perf_counter() - started}
+                curve.append({key: round(value, 4) for key, value in point.items()})
+                with replacing(saved) as scratch:
+                    state = {"module": module.state_dict(), "optimiser": optimiser.state_dict()}
+                    torch.save(state | {"curve": curve}, scratch)
+        module.eval()
+        self.stages.append({"name": name, "recipe": asdict(recipe), "curve": curve})
+
+    def _choose(self, recipes: Recipes) -> Recipe:
+        recipe = recipes.gpu if self.budget == "gpu" and not self.fine_tuning else recipes.cpu
+        if self.fine_tuning:
+            rate = recipe.learning_rate / 8
+            recipe = replace(recipe, batch=32, learning_rate=rate, epochs=20, max_steps=FINE_TUNE_STEPS)
+        if self.budget == "quick":
+            recipe = replace(recipe, batch=min(recipe.batch, 64), max_steps=QUICK_STEPS)
+        if self.epochs:
+            recipe = replace(recipe, epochs=self.epochs, max_steps=None)
+        return replace(recipe, batch=8, max_steps=2) if self.smoke else recipe
+
+    def _batches(self, recipe: Recipe, steps: int) -> Iterator[Batch]:
+        targets = self.train["targets"]
+        if recipe.by_class:
+            classes = [(targets == label).nonzero()[:, 0] for label in targets.unique()]
+            shape = steps, max(2, recipe.batch // len(classes))
+            order = torch.cat([rows[torch.randint(len(rows), shape)] for rows in classes], dim=1)
+        else:
+            order = torch.randperm(len(targets), device=self.device)[: steps * recipe.batch].view(steps, -1)
+        for rows in order:
+            batch = {name: column[rows] for name, column in self.train.items()}
+            yield batch | {"images": augment(batch["images"], recipe.augment, recipe.erase)}
+
+
+def _schedule(step: int, total: int) -> float:
+    return min(1, (step + 1) / (0.05 * total)) * (1 + math.cos(math.pi * step / total)) / 2

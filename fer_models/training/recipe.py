@@ -1,0 +1,30 @@
+"""The settings of one stage of gradient descent, and the budgets that choose between them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Budget = Literal["quick", "cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """AdamW, 5% warm-up, then a cosine to zero."""
+
+    epochs: int
+    batch: int = 128
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    betas: tuple[float, float] = (0.9, 0.999)
+    augment: float = 1.0  # strength; short runs underfit, so they take less
+    erase: float = 0.25  # share of images with a rectangle blanked
+    layer_decay: float | None = None  # each earlier layer's learning rate, as a share of the next
+    by_class: bool = False  # batches hold the same number of each class, in label order
+    max_steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """One stage under each budget; `quick` is a short cut of `cpu`."""
+
+    cpu: Recipe
+    gpu: Recipe
