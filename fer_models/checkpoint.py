@@ -45,6 +45,14 @@ class Config:
     training: dict[str, Any] = field(default_factory=dict)  # data, recipe, hardware, time, curves
     license: str = "MIT"
 
+    @property
+    def provenance(self) -> str:
+        """How it was trained, in a sentence."""
+        if "hardware" not in self.training:
+            return ""
+        short = {"cpu": "the short recipe for CPUs", "gpu": "the full recipe"}.get(self.training["budget"], "a trial recipe")
+        return f"Trained with {short}: {self.training['minutes']:.0f} minutes on {self.training['hardware']}."
+
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
 

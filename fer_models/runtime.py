@@ -34,7 +34,7 @@ def standalone(checkpoint: Checkpoint) -> bytes:
         {
             "name": checkpoint.config.name,
             "labels": ",".join(checkpoint.config.labels),
-            "input": "float32 (N, 1, 48, 48): grey face crops in 0..1",
+            "pixels": "0..1",
         },
     )
     return model.SerializeToString()

@@ -1,0 +1,1 @@
+"""Benchmarks, scoring, submissions and the ranking. Nothing here imports Gradio."""

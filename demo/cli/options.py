@@ -25,4 +25,5 @@ def positive(text: str) -> int:
 def print_table(rows: Sequence[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
-    print(tabulate(rows, headers="keys", missingval="–", intfmt=","))
+    text = [column for column, value in enumerate(rows[0].values() if rows else ()) if isinstance(value, str)]
+    print(tabulate(rows, headers="keys", missingval="–", intfmt=",", disable_numparse=text))  # an id may be 12e5

@@ -1,0 +1,93 @@
+"""`fer-zoo leaderboard` and `fer-zoo submit`."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from demo.cli.options import Commands, command, print_table
+from fer_models.errors import FerZooError
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "submit", submit)
+    parser.add_argument("file", type=Path, help="a CSV of id,label or of id and a probability per class")
+    parser.add_argument("--benchmark", "-b", required=True)
+    parser.add_argument("--name", required=True)
+    parser.add_argument("--link", default="", help="the model's paper or code")
+    parser.add_argument("--training-data", default="")
+    parser.add_argument("--label-order", default="", help="for numeric labels: angry,disgust,… or 1=surprise,…")
+    parser.add_argument("--runtime-ms", type=float, help="for one face")
+    parser.add_argument("--reference-ms", type=float, help="the reference's time, from `fer-zoo evaluate`")
+    parser.add_argument("--hardware", default="")
+    parser.add_argument("--to", metavar="URL", help="a running app; a Space needs your token in FER_ZOO_TOKEN")
+
+    parser = command(commands, "leaderboard", leaderboard)
+    parser.add_argument("--benchmark", "-b", help="default: all")
+    parser.add_argument("--format", choices=("table", "json", "csv"), default="table")
+    parser.add_argument("--withdraw", metavar="ID", help="first take this submission off the board")
+    parser.add_argument("--rescore", action="store_true", help="first score every submission again")
+
+
+def submit(args: Namespace) -> None:
+    """hand in a predictions file"""
+    from leaderboard import submit as rules
+    from leaderboard.predictions import MAX_BYTES
+    from leaderboard.store import Store
+
+    described = {
+        field: getattr(args, field)
+        for field in ("name", "link", "training_data", "runtime_ms", "reference_ms", "hardware")
+    }
+    with args.file.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if args.to:
+        receipt = _send(args.to, args.file, benchmark=args.benchmark, label_order=args.label_order, **described)
+    else:
+        entry = rules.describe(**described)
+        receipt = rules.receipt(rules.submit(Store(), content, args.benchmark, entry, label_order=args.label_order))
+    print(f"{receipt['message']} Its id is {receipt['id']}.")
+
+
+def _send(url: str, file: Path, **fields: Any) -> dict[str, object]:
+    from gradio_client import Client, handle_file
+
+    token = os.environ.get("FER_ZOO_TOKEN")
+    try:
+        # token=False, or the client would show the user's saved Hub token to whichever server this is.
+        client = Client(url, token=False, oauth_token=token, verbose=False, analytics_enabled=False)  # type: ignore[arg-type]
+        return client.predict(handle_file(file), api_name="/submit", **fields)
+    except Exception as error:  # the client raises whatever its transport does
+        raise FerZooError(f"{url}: {error}") from error
+
+
+def leaderboard(args: Namespace) -> None:
+    """show the board"""
+    from leaderboard import board
+    from leaderboard.benchmarks import get_benchmark
+    from leaderboard.store import Store
+    from leaderboard.submit import rescore, withdraw
+
+    store = Store()
+    if args.withdraw:
+        print(f"Withdrew {withdraw(store, args.withdraw).entry.name}.", file=sys.stderr)
+    if scored := rescore(store, everything=args.rescore):
+        print(f"Submissions scored: {scored}.", file=sys.stderr)
+    results = board.results(store, args.benchmark and get_benchmark(args.benchmark).name)
+    rows = board.rows(results)
+    if args.format == "json":
+        print(json.dumps(rows, indent=1))
+    elif args.format == "csv":
+        print(board.to_csv(rows), end="")
+    else:
+        print_table([_short(row) | {"beats next": board.beats_next(row), "id": row["id"]} for row in rows])
+    for result in results:
+        if result.accuracy is None:
+            print(f"Pending, with no answer key: {result.entry.name} on {result.benchmark} ({result.id})", file=sys.stderr)
+
+
+def _short(row: dict[str, Any]) -> dict[str, Any]:
+    kept = {key.replace("_", " "): row[key] for key in ("benchmark", "tier", "rank", "name", "accuracy", "mean_recall")}
+    return kept | {"ms": row["one_face_ms"] and round(row["one_face_ms"], 2)}

@@ -1,0 +1,1 @@
+"""Adapters for other packages. Each runs in that package's own environment."""
