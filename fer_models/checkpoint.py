@@ -20,7 +20,7 @@ from fer_models.methods import METHODS
 FORMAT = 1
 DEFAULT_MODEL = "distilled.ferplus"
 SHIPPED = Path(__file__).parent / "weights"
-CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "graph.onnx"
+FILES = CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "graph.onnx"
 
 
 @dataclass(frozen=True)

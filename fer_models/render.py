@@ -20,10 +20,6 @@ COLOURS = {
 UNCERTAIN = 0.5  # a verdict less likely than all the other classes together is shown as uncertain
 
 
-def caption(label: str, probability: float) -> str:
-    return f"{label} {probability:.0%}" if probability >= UNCERTAIN else f"uncertain ({label}?)"
-
-
 def draw_boxes(rgb: np.ndarray, marks: Iterable[tuple[tuple[int, int, int, int], str, str]]) -> np.ndarray:
     """Each mark is a box, the label that picks its colour, and its text."""
     unit = max(1.0, max(rgb.shape[:2]) / 640)

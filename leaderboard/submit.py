@@ -27,8 +27,8 @@ def describe(
     name: str,
     link: str = "",
     training_data: str = "",
-    runtime_ms: float | None = None,
-    reference_ms: float | None = None,
+    runtime_ms: float | str | None = None,
+    reference_ms: float | str | None = None,
     hardware: str = "",
 ) -> Entry:
     """Check what a submitter says about their model."""
@@ -40,10 +40,10 @@ def describe(
     runtime = None
     if runtime_ms:
         try:
-            hardware = _text(hardware, "hardware", 80)
-            runtime = Runtime(one_face_ms=runtime_ms, reference_ms=reference_ms or None, hardware=hardware)
+            times = {"one_face_ms": runtime_ms, "reference_ms": reference_ms or None}
+            runtime = Runtime.model_validate(times | {"hardware": _text(hardware, "hardware", 80)})
         except ValidationError as error:
-            raise InputError("Times must be positive numbers of milliseconds.") from error
+            raise InputError("Times must be positive numbers of milliseconds, such as 2.5.") from error
     return Entry(name=name, link=link, training_data=_text(training_data, "training data", 200), runtime=runtime)
 
 

@@ -40,3 +40,10 @@ def resample(image: np.ndarray, transform: np.ndarray, side: int, border: int) -
     factor = max(1, math.ceil(0.75 / math.hypot(*transform[0, :2])))
     large = warp(image, transform * factor, (side * factor, side * factor), border)
     return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def shrink(image: np.ndarray, long_side: int) -> np.ndarray:
+    """The image itself if it fits, else an averaged copy that does."""
+    scale = long_side / max(image.shape[:2])
+    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
+    return image if scale >= 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -26,7 +26,7 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(f".{s}" for s in "mp4 m4v mov webm mkv avi mpg mpeg mts wmv flv ogv 3gp".split())
 
 
-def read_image(picture: Picture) -> np.ndarray:
+def read_image(picture: Picture, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """(H, W, 3) uint8 RGB, contiguous, turned the way a viewer would show it."""
     if isinstance(picture, np.ndarray):
         return _from_array(picture, "The array")
@@ -35,17 +35,17 @@ def read_image(picture: Picture) -> np.ndarray:
     name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "The image"
     try:
         if isinstance(picture, Image.Image):
-            check_size(*picture.size, name)
+            check_size(*picture.size, name, max_pixels)
             return _from_pillow(ImageOps.exif_transpose(picture), name)
         source = io.BytesIO(picture) if isinstance(picture, bytes | bytearray) else Path(picture).expanduser()
         with Image.open(source, formats=FORMATS) as image:
-            check_size(*image.size, name)
+            check_size(*image.size, name, max_pixels)
             ImageOps.exif_transpose(image, in_place=True)
             return _from_pillow(image, name)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
-        raise InputError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels.") from error
+        raise InputError(f"{name} is over the limit of {max_pixels / 1e6:.2g} megapixels.") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not an image in a known format ({', '.join(FORMATS)}).") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
@@ -53,9 +53,9 @@ def read_image(picture: Picture) -> np.ndarray:
         raise InputError(f"{name} can't be read: {cause}.") from error
 
 
-def check_size(width: int, height: int, name: str) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{name} is {width}×{height}, over the limit of {MAX_PIXELS // 10**6} megapixels.")
+def check_size(width: int, height: int, name: str, max_pixels: int = MAX_PIXELS) -> None:
+    if width * height > max_pixels:
+        raise InputError(f"{name} is {width}×{height}, over the limit of {max_pixels / 1e6:.2g} megapixels.")
     if not width * height:
         raise InputError(f"{name} is empty.")
 

@@ -10,7 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from fer_models.errors import InputError
-from fer_models.faces.read import check_size
+from fer_models.faces.read import MAX_PIXELS, check_size
 
 # Playlists and the like are left out: FFmpeg would open the files and addresses that they list.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg"
@@ -20,11 +20,11 @@ _MILLISECOND = Fraction(1, 1000)
 class Clip:
     """Iterating gives (seconds from the start, upright RGB frame)."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_pixels: int = MAX_PIXELS) -> None:
         self.path = path
         with self._open() as container:
             stream = container.streams.video[0]
-            check_size(stream.width, stream.height, str(path))
+            check_size(stream.width, stream.height, str(path), max_pixels)
             self.seconds = container.duration / av.time_base if container.duration else None
             self._rate = float(stream.guessed_rate or 25)
             self._promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0

@@ -17,7 +17,7 @@ COARSE = ("negative", "happy", "surprise", "neutral")
 NEIGHBOURS = 5
 COARSE_WEIGHT, CONTRASTIVE_WEIGHT = 0.5, 0.5
 
-SIAMESE = Recipes(cpu=Recipe(20, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
+SIAMESE = Recipes(cpu=Recipe(16, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
 
 
 def adaptive_pooling(channels: int) -> nn.Conv2d:

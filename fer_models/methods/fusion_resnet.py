@@ -20,7 +20,7 @@ BACKBONE = "resnet18.a1_in1k"
 CLOCKWISE = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
 SOFTMAX = Recipes(
-    cpu=Recipe(8, batch=64, learning_rate=1.5e-3, augment=0.5, erase=0), gpu=Recipe(80, batch=256)
+    cpu=Recipe(7, batch=64, learning_rate=1.5e-3, augment=0.5, erase=0), gpu=Recipe(80, batch=256)
 )
 
 

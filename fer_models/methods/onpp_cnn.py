@@ -19,7 +19,7 @@ DIRECTIONS = 70
 NEIGHBOURS = 10
 PRINCIPAL_COMPONENTS = 256
 
-SOFTMAX = Recipes(cpu=Recipe(30, augment=0.7, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
+SOFTMAX = Recipes(cpu=Recipe(24, augment=0.7, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
 HINGE = Recipes(
     cpu=Recipe(2, learning_rate=1e-4, augment=0.7, erase=0.1), gpu=Recipe(10, batch=256, learning_rate=1e-4)
 )

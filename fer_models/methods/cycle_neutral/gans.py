@@ -8,6 +8,16 @@ from torch.func import functional_call
 from fer_models.methods.layers import conv
 
 
+PAIRS, SAME_PERSON = 10, 30  # loss weights
+
+
+def repeat_into(grouped: nn.Module, single: nn.Module) -> None:
+    """Make every group of a grouped network a copy of one network."""
+    wanted = grouped.state_dict()
+    for key, value in single.state_dict().items():
+        wanted[key].copy_(torch.cat([value] * (len(wanted[key]) // len(value))) if value.ndim else value)
+
+
 def opening(odds: Tensor) -> Tensor:
     """How much of its change a generator makes. Steep, since half a change leaves a double mouth."""
     return (2.5 * odds).sigmoid()
@@ -94,3 +104,8 @@ class NeutralMouths:
         chosen = nearest.gather(1, torch.randint_like(nearest[:, :1], nearest.shape[1]))[:, 0]
         neutral = (self.pool[chosen] * spread + mean).clamp(-1, 1)
         return torch.lerp(neutral, flat, self.mouth).view(faces.shape), neutral.view(faces.shape)
+
+    def terms(self, output: Tensor, after: Tensor, real_change: Tensor) -> dict[str, Tensor]:
+        """Get the made-up pairs right, and change little but the mouth of a real face."""
+        elsewhere = (real_change * (1 - self.mouth.view(48, 48))).abs().mean()
+        return {"pairs": PAIRS * F.l1_loss(output, after), "same_person": SAME_PERSON * elsewhere}

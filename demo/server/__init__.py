@@ -1,0 +1,1 @@
+"""The routes and rules that the app adds to Gradio's server."""

@@ -1,0 +1,46 @@
+"""Public downloads: models, the board, and submission templates."""
+
+import io
+import zipfile
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from demo import zoo
+from fer_models.checkpoint import FILES, open_checkpoint
+from fer_models.runtime import standalone
+from leaderboard import board
+from leaderboard.benchmarks import BENCHMARKS
+from leaderboard.predictions import template
+from leaderboard.store import Store
+
+
+def _zipped(name: str) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for file in FILES:
+            archive.write(open_checkpoint(name).folder / file, f"{name}/{file}")
+    return content.getvalue()
+
+
+def routes(store: Store) -> list[Route]:
+    # kind: the names it takes, the file's ending, and how the file is made
+    kinds = {
+        "checkpoint": (zoo.configs(), "zip", _zipped),
+        "onnx": (zoo.configs(), "onnx", lambda name: standalone(open_checkpoint(name))),
+        "template": (BENCHMARKS, "template.csv", lambda name: template(BENCHMARKS[name].ids)),
+        # Without the byte-order mark, Excel garbles names that are not ASCII.
+        "board": (BENCHMARKS, "csv", lambda name: "\ufeff" + board.to_csv(board.rows(board.results(store, name)))),
+    }
+
+    def download(request: Request) -> Response:
+        kind, name = request.path_params["kind"], request.path_params["name"]
+        if kind not in kinds or name not in kinds[kind][0]:
+            raise HTTPException(404)
+        _, ending, make = kinds[kind]
+        headers = {"Content-Disposition": f'attachment; filename="{name}.{ending}"'}
+        return Response(make(name), headers=headers, media_type="application/octet-stream")
+
+    return [Route("/download/{kind}/{name}", download)]

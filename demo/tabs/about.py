@@ -1,0 +1,14 @@
+"""About: the methods, their downloads, and the limits."""
+
+import gradio as gr
+
+from demo import clips, pages
+from demo.server import files
+from demo.session import KEPT_SECONDS
+from fer_models import usage
+from fer_models.faces.read import MAX_PIXELS
+
+
+def build() -> None:
+    with gr.Tab("About"):
+        pages.view(pages.render("about", usage=usage, clips=clips, files=files, pixels=MAX_PIXELS, kept=KEPT_SECONDS))
