@@ -19,6 +19,7 @@ from fer_models.methods import METHODS
 
 FORMAT = 1
 DEFAULT_MODEL = "distilled.ferplus"
+HUB_PREFIX = "hf-hub:"
 SHIPPED = Path(__file__).parent / "weights"
 FILES = CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "graph.onnx"
 
@@ -50,7 +51,9 @@ class Config:
         """How it was trained, in a sentence."""
         if "hardware" not in self.training:
             return ""
-        short = {"cpu": "the short recipe for CPUs", "gpu": "the full recipe"}.get(self.training["budget"], "a trial recipe")
+        short = {"cpu": "the short recipe for CPUs", "gpu": "the full recipe"}.get(
+            self.training["budget"], "a trial recipe"
+        )
         return f"Trained with {short}: {self.training['minutes']:.0f} minutes on {self.training['hardware']}."
 
     def to_json(self) -> str:
@@ -88,7 +91,14 @@ def list_models() -> list[str]:
 
 
 def open_checkpoint(model: str | Path) -> Checkpoint:
-    """The checkpoint with this name, or in this folder."""
+    """The checkpoint with this name, in this folder, or at `hf-hub:owner/repo[@revision]`."""
+    if isinstance(model, str) and model.startswith(HUB_PREFIX):
+        from fer_models.hub import download  # slow to import
+
+        folder = download(model.removeprefix(HUB_PREFIX), FILES)
+        if missing := [file for file in FILES if not (folder / file).is_file()]:
+            raise CheckpointError(f"{model} is not a FER Zoo checkpoint: it lacks {', '.join(missing)}.")
+        return Checkpoint(folder, _read_config(folder / CONFIG))
     folder = SHIPPED / model if model in list_models() else Path(model).expanduser()
     if not (folder / CONFIG).is_file():
         raise CheckpointError(

@@ -19,3 +19,7 @@ class DataError(FerZooError, ValueError):
 
 class DetectorError(FerZooError, RuntimeError):
     """No face detector could be loaded."""
+
+
+class HubError(FerZooError, RuntimeError):
+    """The Hub refused, or could not be reached."""

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fer_models import modules
+from fer_models.errors import InputError
 from fer_models.faces.read import Picture, read_image
 from fer_models.render import lay_change, lay_heat
 
@@ -27,8 +28,9 @@ class Explanation:
 
     def neutralised(self, photo: Picture, picture: str = "Neutralised") -> np.ndarray:
         """That photo, at full size and in colour, with a `cycle_neutral` generator's change to the face."""
-        change = self.pictures[picture].astype(np.float32) - self.pictures["Crop"]
-        return lay_change(read_image(photo).copy(), change, self.transform)
+        if picture not in self.pictures:
+            raise InputError(f"This explanation has no picture '{picture}'; cycle_neutral's have.")
+        return lay_change(read_image(photo).copy(), self.pictures["Crop"], self.pictures[picture], self.transform)
 
 
 class Explainer:

@@ -38,13 +38,15 @@ def draw_boxes(rgb: np.ndarray, marks: Iterable[tuple[tuple[int, int, int, int],
     return rgb
 
 
-def _onto_photo(rgb: np.ndarray, layer: np.ndarray, transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _onto_photo(
+    rgb: np.ndarray, layer: np.ndarray, transform: np.ndarray, fade: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     """The part of the photo under a crop, and `layer` carried onto that part, fading out at its edge."""
     back = cv2.invertAffineTransform(transform)
     corners = np.array([[0, 0, 1], [48, 0, 1], [0, 48, 1], [48, 48, 1]]) @ back.T
     x, y, w, h = clip_box(np.concatenate([corners.min(0), np.ptp(corners, axis=0)]), *rgb.shape[1::-1])
-    fade = np.minimum(1, np.minimum(np.arange(48), np.arange(48)[::-1]) / 4).astype(np.float32)
-    smooth = cv2.resize(layer * fade * fade[:, None], (192, 192), interpolation=cv2.INTER_CUBIC)
+    ramp = np.minimum(1, np.minimum(np.arange(48), np.arange(48)[::-1]) / 4).astype(np.float32)
+    smooth = cv2.resize(layer * ramp * ramp[:, None] if fade else layer, (192, 192), interpolation=cv2.INTER_CUBIC)
     placed = warp(smooth, np.column_stack([back[:, :2] / 4, back[:, 2] - (x, y)]), (w, h), cv2.BORDER_CONSTANT)
     return rgb[y : y + h, x : x + w], placed[..., None]
 
@@ -58,8 +60,22 @@ def lay_heat(rgb: np.ndarray, heat: np.ndarray, transform: np.ndarray) -> np.nda
     return rgb
 
 
-def lay_change(rgb: np.ndarray, change: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """Add a change in the crop's grey levels to the face."""
+def lay_change(rgb: np.ndarray, before: np.ndarray, after: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """Carry a change in the crop onto the face.
+
+    Adding it is enough where it is slight. Where it is strong, the photo's finer detail, such as the gaps
+    between teeth, would show through, so there the new grey levels are painted in the colours around them.
+    """
+    change = after.astype(np.float32) - before
+    strength = (cv2.GaussianBlur(np.abs(change), (0, 0), 1.2) / 7 - 0.6).clip(0, 1)
     region, placed = _onto_photo(rgb, change, transform)
-    region[:] = (region + placed).round().clip(0, 255)
+    cover = _onto_photo(rgb, strength, transform)[1].clip(0, 1)
+    grey = _onto_photo(rgb, after.astype(np.float32), transform, fade=False)[1]
+
+    # The colours come from this part of the photo, blurred, with bright spots such as teeth left out.
+    small = cv2.resize(region, (48, 48), interpolation=cv2.INTER_AREA).astype(np.float32) + 1
+    weight = np.ptp(small, axis=2, keepdims=True) + 1
+    colour = cv2.GaussianBlur(small * weight, (0, 0), 2)
+    tint = cv2.resize(colour / cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None], region.shape[1::-1])
+    region[:] = ((region + placed) * (1 - cover) + grey * tint * cover).round().clip(0, 255)
     return rgb

@@ -1,15 +1,19 @@
 """What the board measures: each benchmark is a pinned test split, and what is done to it."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
 from fer_models.data.dataset import UNLABELLED, Split
 from fer_models.data.registry import KNOWN, canonical_name, dataset_file, load_dataset
-from fer_models.errors import DataError, InputError
+from fer_models.errors import InputError
 from fer_models.labels import ALL, BASIC
+from fer_models.storage import home
 from leaderboard import corruptions
 
 
@@ -42,16 +46,35 @@ class Benchmark:
             test = replace(test, crops=np.stack(spoiled))
         return test, pinned
 
+    @property
+    def key_file(self) -> str:
+        """Under FER_ZOO_HOME, for a server that has the labels but not the pictures."""
+        return f"keys/{self.name}.json"
+
     def answer_key(self) -> np.ndarray | None:
-        """The targets, if the operator has added the pinned copy."""
-        try:
-            return _answer_key(self, (file := dataset_file(self.dataset), file.stat().st_mtime_ns))
-        except (OSError, DataError):
-            return None
+        """The targets of the pinned copy, from the operator's dataset or from a key exported from it."""
+        for file in (dataset_file(self.dataset), home() / self.key_file):
+            with suppress(OSError, ValueError, KeyError, TypeError):  # absent or damaged: submissions wait
+                if (key := _read_key(self, file, file.stat().st_mtime_ns)) is not None:
+                    return key
+        return None
+
+    def export_key(self) -> bytes | None:
+        key = self.answer_key()
+        return (
+            None if key is None else json.dumps({"format": 1, "sha256": self.sha256, "targets": key.tolist()}).encode()
+        )
 
 
 @lru_cache(32)
-def _answer_key(benchmark: Benchmark, _version: object) -> np.ndarray | None:
+def _read_key(benchmark: Benchmark, file: Path, _modified: int) -> np.ndarray | None:
+    if file.suffix == ".json":
+        key = json.loads(file.read_bytes())
+        return (
+            np.array(key["targets"])
+            if (key["sha256"], len(key["targets"])) == (benchmark.sha256, benchmark.ids)
+            else None
+        )
     test, pinned = replace(benchmark, corruption=None).load()
     return test.targets if pinned else None
 

@@ -72,7 +72,9 @@ class Store:
             with FileLock(self.folder / ".lock", timeout=60):
                 yield
         except OSError as error:
-            raise FerZooError(f"Nothing was stored: {error.strerror or 'the store is busy'}. Try again later.") from error
+            raise FerZooError(
+                f"Nothing was stored: {error.strerror or 'the store is busy'}. Try again later."
+            ) from error
 
     def add(self, result: Result, upload: Upload) -> Result:
         submission = Submission(received=time.time(), result=result.model_copy(update={"id": secrets.token_hex(6)}))

@@ -62,7 +62,9 @@ def _skeleton(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold().translate(_LOOKALIKES)))
 
 
-def submit(store: Store, content: bytes, benchmark: str, entry: Entry, owner: str = "", label_order: str = "") -> Result:
+def submit(
+    store: Store, content: bytes, benchmark: str, entry: Entry, owner: str = "", label_order: str = ""
+) -> Result:
     """Score and keep a predictions file; without the answer key it is kept with no metrics, as pending.
 
     `owner` is the signed-in account, where there are accounts.
@@ -100,7 +102,9 @@ def _scored(result: Result, predictions: Predictions, benchmark: Benchmark) -> R
 def rescore(store: Store, everything: bool = False, seconds: float = math.inf) -> int:
     """Score the pending submissions, or all of them, whose answer key is here. Returns how many."""
     due = [s.result for s in store.submissions() if not s.withdrawn and (everything or not s.result.metrics)]
-    ready = {name for name in {r.benchmark for r in due} & BENCHMARKS.keys() if BENCHMARKS[name].answer_key() is not None}
+    ready = {
+        name for name in {r.benchmark for r in due} & BENCHMARKS.keys() if BENCHMARKS[name].answer_key() is not None
+    }
     deadline, done = time.monotonic() + seconds, 0
     for result in (result for result in due if result.benchmark in ready):
         benchmark = BENCHMARKS[result.benchmark]

@@ -8,14 +8,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from demo.cli import board, data, evaluate, models, predict, serve, train
+from demo.cli import board, data, evaluate, models, predict, publish, serve, train
 from fer_models import FerZooError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fer-zoo", description="Recognise facial expressions.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (predict, serve, models, data, train, evaluate, board):
+    for module in (predict, serve, models, data, train, evaluate, board, publish):
         module.register(commands)
     args = parser.parse_args(argv)
     try:

@@ -85,7 +85,9 @@ def leaderboard(args: Namespace) -> None:
         print_table([_short(row) | {"beats next": board.beats_next(row), "id": row["id"]} for row in rows])
     for result in results:
         if result.accuracy is None:
-            print(f"Pending, with no answer key: {result.entry.name} on {result.benchmark} ({result.id})", file=sys.stderr)
+            print(
+                f"Pending, with no answer key: {result.entry.name} on {result.benchmark} ({result.id})", file=sys.stderr
+            )
 
 
 def _short(row: dict[str, Any]) -> dict[str, Any]:

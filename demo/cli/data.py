@@ -16,6 +16,9 @@ def register(commands: Commands) -> None:
     parser = command(actions, "add", add)
     parser.add_argument("name", help="fer2013, ferplus, rafdb, ckplus, jaffe, mmi, or your own for class folders")
     parser.add_argument("path", type=Path)
+    parser = command(actions, "fetch", fetch)
+    parser.add_argument("name", help="fer2013 or ferplus")
+    parser.add_argument("--from", dest="source", help="another Hub dataset (fer2013) or address (ferplus)")
     command(actions, "list", show)
 
 
@@ -24,6 +27,13 @@ def add(args: Namespace) -> None:
     from fer_models.data.registry import add_dataset
 
     _print([add_dataset(args.name, args.path)])
+
+
+def fetch(args: Namespace) -> None:
+    """download a dataset and check its content"""
+    from fer_models.data.fetch import fetch
+
+    _print([fetch(args.name, args.source)])
 
 
 def show(_: Namespace) -> None:

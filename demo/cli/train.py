@@ -36,7 +36,9 @@ def train(args: Namespace) -> int:
 
     settings = one.Settings(args.runs, args.recipe, args.device, args.seed, args.epochs, args.smoke, args.overwrite)
     failed = False
-    for result in zoo.train_all(settings, args.jobs) if args.all else [one.train(args.model, settings, args.data, args.output)]:
+    for result in (
+        zoo.train_all(settings, args.jobs) if args.all else [one.train(args.model, settings, args.data, args.output)]
+    ):
         if isinstance(result, FerZooError):
             failed = True
             print(f"fer-zoo: {result}", file=sys.stderr)

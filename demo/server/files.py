@@ -95,7 +95,9 @@ def _store(upload: UploadFile, visitor: str) -> str | None:
             waiting += file.stat().st_size
     if waiting > 3 * CLIP_BYTES:
         return None
-    path = new_folder(kind) / (strip_invalid_filename_characters(Path(upload.filename or "").name).lstrip(".") or "file")
+    path = new_folder(kind) / (
+        strip_invalid_filename_characters(Path(upload.filename or "").name).lstrip(".") or "file"
+    )
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file)
     return str(path)

@@ -73,7 +73,8 @@ def _plot(rows: list[board.Row]) -> go.Figure:
         plot_bgcolor="rgba(0,0,0,0)",
         font={"color": GREY},
         legend={"orientation": "h", "y": 1.12},
-        xaxis=axis | {"title": "Time for one face ÷ the reference network's", "type": "log", "dtick": "D2"},
+        xaxis=axis
+        | {"title": "Time for one face ÷ the reference network's", "type": "log", "dtick": "D2", "tickformat": "~g"},
         yaxis=axis | {"title": "Accuracy (%)"},
     )
 
@@ -109,7 +110,9 @@ def build(store: Store) -> None:
             tiers = gr.CheckboxGroup(list(TIERS), value=list(TIERS), label="Tiers", scale=2)
             size = gr.Dropdown(list(SIZES), value="Any size", label="Size", filterable=False)
         about = pages.view()
-        table = gr.Dataframe(interactive=False, show_search="search", pinned_columns=1, max_height=620, buttons=[])
+        table = gr.Dataframe(
+            interactive=False, show_search="search", pinned_columns=1, max_height=620, buttons=[], elem_id="board"
+        )
         plot = gr.Plot(show_label=False)
         details, chosen = pages.view(), gr.State([])
         submitted = submission.build(store, benchmark)

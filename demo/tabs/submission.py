@@ -24,9 +24,7 @@ def _hold(event: gr.EventData) -> tuple[bytes | None, str]:
 def build(store: Store, benchmark: gr.Dropdown) -> gr.HTML:
     """Returns the place where the outcome is shown."""
 
-    def send(
-        profile: gr.OAuthProfile | None, content: bytes | None, target: str, order: str, *described: str
-    ) -> str:
+    def send(profile: gr.OAuthProfile | None, content: bytes | None, target: str, order: str, *described: str) -> str:
         try:
             owner = accounts.submitter(profile, None)
             if content is None:

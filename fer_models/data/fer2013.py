@@ -37,7 +37,6 @@ def _read_folders(root: Path) -> Dataset:
     """Kaggle's test folder merges the two test sets; the file names still tell them apart."""
     split_of = {usage: name for name, usage in USAGES.items()}
     items = [
-        replace(item, split=split_of.get(item.path.name.partition("_")[0], item.split))
-        for item in folders.items(root)
+        replace(item, split=split_of.get(item.path.name.partition("_")[0], item.split)) for item in folders.items(root)
     ]
     return build("fer2013", items, cropped=True)

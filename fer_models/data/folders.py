@@ -10,8 +10,8 @@ from fer_models.faces.read import IMAGE_SUFFIXES
 from fer_models.labels import ALL, canonical
 from fer_models.storage import files_under
 
-_SPLIT_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLIT_FOLDERS |= dict.fromkeys(("val", "valid", "validation"), "validation")
+SPLIT_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLIT_FOLDERS |= dict.fromkeys(("val", "valid", "validation"), "validation")
 
 
 def items(root: Path, default_split: str = "train", numbers: Mapping[str, str] | None = None) -> list[Item]:
@@ -22,7 +22,7 @@ def items(root: Path, default_split: str = "train", numbers: Mapping[str, str] |
     for path in files_under(root, IMAGE_SUFFIXES):
         folders = path.relative_to(root).parts[:-1]
         labels = {label for name in folders if (label := canonical(name) or (numbers or {}).get(name))}
-        split = next((_SPLIT_FOLDERS[name.lower()] for name in folders if name.lower() in _SPLIT_FOLDERS), default_split)
+        split = next((SPLIT_FOLDERS[name.lower()] for name in folders if name.lower() in SPLIT_FOLDERS), default_split)
         if len(labels) == 1:
             found.append(Item(path, labels.pop(), split))
         else:

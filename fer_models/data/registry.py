@@ -54,8 +54,16 @@ KNOWN = {
         {"test": "4246854d8f98ea020709c57ee515790dfea82268ae90cce9f90dac0de72db09b"},
         optional=("train",),
     ),
-    "ckplus": Known(ckplus.read, {"test": (135, 177, 75, 207, 84, 249, 54)}, {"test": "0d35bc6b5d35e2e10fe9729ed97448dbc6babcd63ab1c83eb7ef561b48849117"}),
-    "jaffe": Known(jaffe.read, {"test": (30, 29, 32, 31, 31, 30, 30)}, {"test": "1ec6d6032dbd4cc9acd42ed6c03ce813edf987498669416fe1a64957a53844be"}),
+    "ckplus": Known(
+        ckplus.read,
+        {"test": (135, 177, 75, 207, 84, 249, 54)},
+        {"test": "0d35bc6b5d35e2e10fe9729ed97448dbc6babcd63ab1c83eb7ef561b48849117"},
+    ),
+    "jaffe": Known(
+        jaffe.read,
+        {"test": (30, 29, 32, 31, 31, 30, 30)},
+        {"test": "1ec6d6032dbd4cc9acd42ed6c03ce813edf987498669416fe1a64957a53844be"},
+    ),
     "mmi": Known(mmi.read),  # it has no fixed selection of clips to count against
 }
 _SPELLINGS = {"fer+": "ferplus", "ck+": "ckplus", "ck+48": "ckplus", "raf-db": "rafdb", "raf_db": "rafdb"}
@@ -68,13 +76,13 @@ def canonical_name(name: str) -> str:
 def add_dataset(name: str, path: Path) -> Dataset:
     """Read, check and keep a dataset. A name that is not a known one means a folder of class folders."""
     name = canonical_name(name)
-    file = dataset_file(name)
+    dataset_file(name)  # refuse a bad name before the long read
     if not path.exists():
         raise DataError(f"{path} does not exist.")
-    return keep(KNOWN[name].read(path) if name in KNOWN else folders.read(path, name), file)
+    return keep(KNOWN[name].read(path) if name in KNOWN else folders.read(path, name))
 
 
-def keep(dataset: Dataset, file: Path) -> Dataset:
+def keep(dataset: Dataset) -> Dataset:
     if dataset.name in KNOWN:
         _check(dataset, KNOWN[dataset.name])
     arrays = {
@@ -82,7 +90,7 @@ def keep(dataset: Dataset, file: Path) -> Dataset:
         for name, split in dataset.splits.items()
         for column, values in {"crops": split.crops, "targets": split.targets, **split.extra}.items()
     }
-    with replacing(file) as scratch:
+    with replacing(dataset_file(dataset.name)) as scratch:
         np.savez(scratch, allow_pickle=False, format=FORMAT, labels=dataset.labels, **arrays)
     return dataset
 

@@ -19,11 +19,31 @@ MAX_PIXELS = 80_000_000
 # Pillow can open more, but some of those, such as EPS, start another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 IMAGE_SUFFIXES = frozenset(
-    f".{s}" for s in "jpg jpeg jpe jfif png webp heic heif avif tif tiff bmp gif pgm ppm jp2".split()
+    f".{s}"
+    for s in [
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "png",
+        "webp",
+        "heic",
+        "heif",
+        "avif",
+        "tif",
+        "tiff",
+        "bmp",
+        "gif",
+        "pgm",
+        "ppm",
+        "jp2",
+    ]
 )
 
 
-VIDEO_SUFFIXES = frozenset(f".{s}" for s in "mp4 m4v mov webm mkv avi mpg mpeg mts wmv flv ogv 3gp".split())
+VIDEO_SUFFIXES = frozenset(
+    f".{s}" for s in ["mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "wmv", "flv", "ogv", "3gp"]
+)
 
 
 def read_image(picture: Picture, max_pixels: int = MAX_PIXELS) -> np.ndarray:

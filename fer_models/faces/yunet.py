@@ -98,7 +98,8 @@ def _from_hub(patient: bool) -> Path | None:
 
     def download() -> None:
         with suppress(Exception):  # whatever the cause, the caller finds no file
-            hf_hub_download(REPOSITORY, FILE, revision=REVISION, local_dir=folder, force_download=True)
+            path.unlink(missing_ok=True)
+            hf_hub_download(REPOSITORY, FILE, revision=REVISION, local_dir=folder)
 
     if intact():
         return path

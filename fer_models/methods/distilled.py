@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
+from fer_models.checkpoint import Card
 from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
-from fer_models.checkpoint import Card
 from fer_models.methods.base import Method, softmax_loss
 from fer_models.methods.layers import load_pretrained
 from fer_models.training.distil import HEADS, distillation_loss, label_loss, train_teachers, validate
@@ -36,15 +36,11 @@ class Distilled(Method):
     trained_on = ("ferplus", "fer2013")
     label_rows = ("head.",)
 
-    def __init__(
-        self, labels: Sequence[str], backbone: str = "mobilenetv3_large_100.ra_in1k", size: int = 96
-    ) -> None:
+    def __init__(self, labels: Sequence[str], backbone: str = "mobilenetv3_large_100.ra_in1k", size: int = 96) -> None:
         super().__init__(labels, backbone=backbone, size=size)
         # A bare architecture name: timm would also follow a repository or folder named in a checkpoint.
         architecture = backbone.rpartition(":")[2].partition(".")[0]
-        self.backbone: Any = create_model(
-            architecture, in_chans=1, num_classes=0, drop_rate=0.2, drop_path_rate=0.1
-        )
+        self.backbone: Any = create_model(architecture, in_chans=1, num_classes=0, drop_rate=0.2, drop_path_rate=0.1)
         self.head = nn.Linear(self.backbone.head_hidden_size, len(labels))
 
     def features(self, images: Tensor) -> Tensor:

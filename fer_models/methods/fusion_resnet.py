@@ -19,9 +19,7 @@ ALPHA = 0.5
 BACKBONE = "resnet18.a1_in1k"
 CLOCKWISE = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
-SOFTMAX = Recipes(
-    cpu=Recipe(7, batch=64, learning_rate=1.5e-3, augment=0.5, erase=0), gpu=Recipe(80, batch=256)
-)
+SOFTMAX = Recipes(cpu=Recipe(7, batch=64, learning_rate=1.5e-3, augment=0.5, erase=0), gpu=Recipe(80, batch=256))
 
 
 def enlarge(images: Tensor) -> Tensor:
@@ -76,8 +74,7 @@ class FusionResnet(Method):
         "Texture fusion ResNet",
         "Replaces the face with a blend of two texture descriptors, LBP and WLD, and reads it with a "
         "ResNet-18 that has dilated early blocks and channel and spatial attention in every block.",
-        "Jiao, Huang, Wan and Zhang. Facial expression recognition based on image fusion and deep "
-        "learning.",
+        "Jiao, Huang, Wan and Zhang. Facial expression recognition based on image fusion and deep learning.",
         pretraining="ImageNet",
     )
     label_rows = ("resnet.fc.",)

@@ -13,9 +13,7 @@ from fer_models.methods.layers import conv
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
 
-SOFTMAX = Recipes(
-    cpu=Recipe(20, batch=64, learning_rate=3e-3, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256)
-)
+SOFTMAX = Recipes(cpu=Recipe(20, batch=64, learning_rate=3e-3, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256))
 SVM_SAMPLES = 10_000  # most become support vectors, and each of those is stored and compared with
 
 

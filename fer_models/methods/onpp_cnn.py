@@ -103,8 +103,7 @@ class OnppCnn(Method):
         "Evens out the lighting with top-hat and bottom-hat filters, projects the face onto 70 "
         "directions that keep neighbouring faces together (ONPP), and gives both pictures to a small "
         "CNN whose dense layers are finished with a hinge loss. Ten crops are averaged.",
-        "Tan, Ding and Xia. Expression recognition combining normalised orthogonal projection and "
-        "CNN.",
+        "Tan, Ding and Xia. Expression recognition combining normalised orthogonal projection and CNN.",
     )
     label_rows = ("dense.6.",)
 

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
-from fer_models.errors import DataError
 from fer_models.checkpoint import Card
+from fer_models.errors import DataError
 from fer_models.methods.base import Method, copy_rows, named
 from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, NeutralMouths, opening, repeat_into
 from fer_models.methods.layers import conv

@@ -7,7 +7,6 @@ from torch.func import functional_call
 
 from fer_models.methods.layers import conv
 
-
 PAIRS, SAME_PERSON = 10, 30  # loss weights
 
 

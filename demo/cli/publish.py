@@ -1,0 +1,38 @@
+"""`fer-zoo publish`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from demo.cli.options import Commands, command
+from fer_models import list_models
+
+
+def register(commands: Commands) -> None:
+    group = commands.add_parser("publish", help="push models or the app to the Hugging Face Hub")
+    actions = group.add_subparsers(required=True, metavar="WHAT")
+    for_models, for_space = command(actions, "models", models), command(actions, "space", space)
+    for_models.add_argument("models", nargs="*", metavar="MODEL", help="names or checkpoint folders; default: the zoo")
+    for_models.add_argument("--private", action="store_true", help="for repositories that don't exist yet")
+    for_space.add_argument("--name", default="fer-zoo")
+    for_space.add_argument("--zero-gpu", action="store_true", help="the hardware that a free account can create")
+    for parser in (for_models, for_space):
+        parser.add_argument("--owner", required=True, help="your account or organisation")
+        parser.add_argument(
+            "--dry-run", nargs="?", type=Path, const=Path("staged"), metavar="FOLDER", help="only write the files"
+        )
+
+
+def models(args: Namespace) -> None:
+    """a repository for each checkpoint, gathered in a collection"""
+    from demo.publish.models import publish
+
+    for place in publish(args.models or list_models(), args.owner, args.private, args.dry_run):
+        print(place)
+
+
+def space(args: Namespace) -> None:
+    """create or update the app's Space"""
+    from demo.publish.space import publish
+
+    for line in publish(args.owner, args.name, args.zero_gpu, args.dry_run):
+        print(line)

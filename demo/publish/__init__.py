@@ -1,0 +1,1 @@
+"""Publishing to the Hugging Face Hub: model repositories, and the app as a Space."""
