@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from fer_models.faces.geometry import clip_box, warp
+from fer_models.faces.geometry import footprint, warp
 
 COLOURS = {
     "angry": (214, 69, 65),
@@ -43,8 +43,7 @@ def _onto_photo(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The part of the photo under a crop, and `layer` carried onto that part, fading out at its edge."""
     back = cv2.invertAffineTransform(transform)
-    corners = np.array([[0, 0, 1], [48, 0, 1], [0, 48, 1], [48, 48, 1]]) @ back.T
-    x, y, w, h = clip_box(np.concatenate([corners.min(0), np.ptp(corners, axis=0)]), *rgb.shape[1::-1])
+    x, y, w, h = footprint(transform, 48, rgb)
     ramp = np.minimum(1, np.minimum(np.arange(48), np.arange(48)[::-1]) / 4).astype(np.float32)
     smooth = cv2.resize(layer * ramp * ramp[:, None] if fade else layer, (192, 192), interpolation=cv2.INTER_CUBIC)
     placed = warp(smooth, np.column_stack([back[:, :2] / 4, back[:, 2] - (x, y)]), (w, h), cv2.BORDER_CONSTANT)

@@ -4,6 +4,7 @@ Each command imports what it needs when it runs, so that `predict` starts withou
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in (predict, serve, models, data, train, evaluate, board, publish):
         module.register(commands)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return args.run(args) or 0
     except BrokenPipeError:  # piped into `head`

@@ -1,6 +1,5 @@
 """The one crop convention: 48×48, grey, eyes level, framed as FER2013 frames a face."""
 
-import math
 from collections.abc import Iterable
 
 import cv2
@@ -17,8 +16,7 @@ BOX_CENTRE, BOX_SIZE = (24.0, 22.9), 42.6
 
 def to_crop(face: Detection) -> np.ndarray:
     """The transform from the photo to the face's crop."""
-    dx, dy = (1, 0) if face.landmarks is None else face.landmarks[1] - face.landmarks[0]
-    return similarity(face.centre, BOX_CENTRE, BOX_SIZE / face.size, math.atan2(dy, dx))
+    return similarity(face.centre, BOX_CENTRE, BOX_SIZE / face.size, face.tilt)
 
 
 def cut(rgb: np.ndarray, transform: np.ndarray) -> np.ndarray:

@@ -19,7 +19,9 @@ from fer_models.faces.yunet import load_pass
 FINEST, COARSEST, STEP = 2048, 256, 4  # long side of the scans, and the ratio between them
 TILE, TILE_OVERLAP = 800, 96  # large scans go in tiles, to bound memory
 WINDOW, FACE_IN_WINDOW = 128, 72  # the second look
-CONFIRMED = 0.7
+CONFIRMED = 0.7  # the score that a face needs there
+LOOKS, LEVEL = 3, math.radians(2)
+UNDERRATED = 2.5  # YuNet sees about this many times less of a tilt than there is
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Detection:
     def size(self) -> float:
         return math.sqrt(self.box[2] * self.box[3])
 
+    @property
+    def tilt(self) -> float:
+        """Of the line through the eyes, in radians."""
+        dx, dy = (1, 0) if self.landmarks is None else self.landmarks[1] - self.landmarks[0]
+        return math.atan2(dy, dx)
+
 
 class Detector:
     """Safe to share between threads."""
@@ -53,26 +61,31 @@ class Detector:
 
     def confirm(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
         """The face at about this place, if there is one."""
-        scale = FACE_IN_WINDOW / guess.size
-        to_window = similarity(guess.centre, (WINDOW / 2, WINDOW / 2), scale)
-        window = resample(rgb, to_window, WINDOW, cv2.BORDER_CONSTANT)
-        near = [
-            face
-            for face in self._look(window, 1 / scale, guess.centre - WINDOW / 2 / scale)
-            if face.score >= CONFIRMED and overlap(face.box, guess.box) > 0.4
-        ]
-        return min(near, key=lambda face: math.dist(face.centre, guess.centre), default=None)
+        found, tilt = None, guess.tilt
+        for _ in range(LOOKS):  # turn the window and look again, until the face is level in it
+            to_window = similarity(guess.centre, (WINDOW / 2, WINDOW / 2), FACE_IN_WINDOW / guess.size, tilt)
+            window = resample(rgb, to_window, WINDOW, cv2.BORDER_CONSTANT)
+            seen = self._look(window, cv2.invertAffineTransform(to_window))
+            near = [face for face in seen if face.score >= CONFIRMED and overlap(face.box, guess.box) > 0.4]
+            if not near:
+                break
+            found = near[np.argmin([math.dist(face.centre, guess.centre) for face in near])]
+            if abs(found.tilt - tilt) < LEVEL:
+                break
+            guess, tilt = found, tilt + UNDERRATED * (found.tilt - tilt)
+        return found
 
-    def _look(self, rgb: np.ndarray, scale: float | np.ndarray, origin: np.ndarray) -> list[Detection]:
+    def _look(self, rgb: np.ndarray, to_photo: np.ndarray) -> list[Detection]:
         """One pass over a view of the photo, with the results in the photo's own pixels."""
         height, width = rgb.shape[:2]
         padded = cv2.copyMakeBorder(rgb, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
-        rows = self._pass(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))
-        return [
-            Detection(np.concatenate([p[0] + origin, p[1]]), p[2:] + origin, float(score))
-            for p, score in zip(rows[:, :14].reshape(-1, 7, 2) * scale, rows[:, 14], strict=True)
-            if p[1].min() > 0
-        ]
+        linear, origin, faces = to_photo[:, :2], to_photo[:, 2], []
+        for row in self._pass(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR)):
+            centre, size = linear @ (row[:2] + row[2:4] / 2) + origin, row[2:4] * np.hypot(*linear)
+            if size.min() > 0:
+                landmarks = row[4:14].reshape(5, 2) @ linear.T + origin
+                faces.append(Detection(np.concatenate([centre - size / 2, size]), landmarks, float(row[14])))
+        return faces
 
     def _scan(self, rgb: np.ndarray, finest: int) -> Iterator[Detection]:
         full = np.array(rgb.shape[1::-1])
@@ -84,7 +97,8 @@ class Detector:
             scale = full / size
             for top, bottom in _tiles(size[1]):
                 for left, right in _tiles(size[0]):
-                    yield from self._look(rgb[top:bottom, left:right], scale, (left, top) * scale)
+                    to_photo = np.column_stack([np.diag(scale), (left, top) * scale])
+                    yield from self._look(rgb[top:bottom, left:right], to_photo)
             if side <= COARSEST:
                 return
             side = max(side / STEP, WINDOW)

@@ -35,9 +35,24 @@ def warp(image: np.ndarray, transform: np.ndarray, size: tuple[int, int], border
     return cv2.warpAffine(image, shifted, size, flags=cv2.INTER_LINEAR, borderMode=border)
 
 
+def footprint(transform: np.ndarray, side: int, image: np.ndarray) -> tuple[int, int, int, int]:
+    """The box of the image that a square view through `transform` covers."""
+    corners = (
+        np.array([[0, 0, 1], [side, 0, 1], [0, side, 1], [side, side, 1]]) @ cv2.invertAffineTransform(transform).T
+    )
+    return clip_box(np.concatenate([corners.min(0), np.ptp(corners, axis=0)]), *image.shape[1::-1])
+
+
 def resample(image: np.ndarray, transform: np.ndarray, side: int, border: int) -> np.ndarray:
     """A square view through `transform`. A bare warp aliases, so it is drawn large and then averaged."""
-    factor = max(1, math.ceil(0.75 / math.hypot(*transform[0, :2])))
+    reduction = 1 / math.hypot(*transform[0, :2])
+    if (step := int(reduction / 2)) > 1:  # most of a large reduction is cheaper as an average of whole blocks
+        x, y, w, h = footprint(transform, side, image)
+        if min(w, h) >= step:
+            blocks = image[y : y + h - h % step, x : x + w - w % step]
+            image = cv2.resize(blocks, (w // step, h // step), interpolation=cv2.INTER_AREA)
+            transform, reduction = transform @ [[step, 0, x], [0, step, y], [0, 0, 1]], reduction / step
+    factor = math.ceil(min(reduction, 4))
     large = warp(image, transform * factor, (side * factor, side * factor), border)
     return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)
 

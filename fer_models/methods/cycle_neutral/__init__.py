@@ -12,27 +12,13 @@ from torch import Tensor, nn
 from fer_models.checkpoint import Card
 from fer_models.errors import DataError
 from fer_models.methods.base import Method, copy_rows, named
-from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, NeutralMouths, opening, repeat_into
+from fer_models.methods.cycle_neutral.gans import Generators
+from fer_models.methods.cycle_neutral.transfer import Transfer
 from fer_models.methods.layers import conv
 from fer_models.training.loop import Batch, Run, Terms, accuracy
 from fer_models.training.recipe import Recipe, Recipes
 
-TO_NEUTRAL, FROM_NEUTRAL, CYCLE = 1, 5, 10  # the paper's loss weights
-UNCHANGED, ROUGH_PAIRS, GATE = 2, 60, 2  # ours
-
 FEATURES = Recipes(cpu=Recipe(14, augment=0.6, erase=0.1), gpu=Recipe(100, batch=256))
-WARM_UP = Recipes(
-    cpu=Recipe(12, 64, 3e-3, betas=(0.8, 0.99), augment=0.4, erase=0),
-    gpu=Recipe(80, 128, 3e-3, betas=(0.8, 0.99), augment=0.7, erase=0),
-)
-SHARPEN = Recipes(
-    cpu=Recipe(4, 64, 1e-3, betas=(0.5, 0.99), augment=0.4, erase=0),
-    gpu=Recipe(40, 128, 1e-3, betas=(0.5, 0.99), augment=0.7, erase=0),
-)
-CYCLE_GANS = Recipes(
-    cpu=Recipe(2, 112, 2e-4, weight_decay=0, betas=(0.5, 0.999), augment=0.4, erase=0, by_class=True),
-    gpu=Recipe(40, 224, 2e-4, weight_decay=0, betas=(0.5, 0.999), augment=0.7, erase=0, by_class=True),
-)
 
 
 class CycleNeutral(Method):
@@ -83,12 +69,12 @@ class CycleNeutral(Method):
         self.eval()  # each stage switches only its own networks to training
         self.fit_features(run)
         self.fit_svm(run)
-        mouths = NeutralMouths(2 * run.train["images"][run.train["targets"] == self.labels.index("neutral")] - 1)
-        columns = torch.tensor([self.labels.index(label) for label in self.expressions], device=run.device)
-        on_neutral = Discriminators(len(self.expressions))
+        self.cnn.requires_grad_(False)
+        transfer = Transfer(run, self.labels, self.generators, self.cnn[:3], lambda: self.fit_decision(run))
         if not run.fine_tuning:
-            self.warm_up(run, mouths, columns, on_neutral)
-        self.fit_generators(run, mouths, columns, on_neutral)
+            transfer.share()
+        transfer.cycle_gans()
+        self.cnn.requires_grad_(True)
         self.fit_decision(run)
 
     def fit_features(self, run: Run) -> None:
@@ -105,92 +91,6 @@ class CycleNeutral(Method):
         neutral = run.train["targets"] == self.labels.index("neutral")
         svm = LinearSVC(C=0.01, class_weight="balanced", dual=False).fit(features.cpu(), neutral.cpu())
         self.svm.load_state_dict({"weight": torch.tensor(svm.coef_), "bias": torch.tensor(svm.intercept_)})
-
-    def warm_up(self, run: Run, mouths: NeutralMouths, columns: Tensor, on_neutral: Discriminators) -> None:
-        """Ours: most of what the generators must learn is the same, so train one and copy it."""
-        count = len(self.expressions)
-        shared, critic = Generators(1), Discriminators(1)
-        shared.gate = nn.Conv2d(shared.gate.in_channels, count, 1)
-        share = (run.train["targets"][:, None] == columns).float().mean(0)
-
-        def gate(odds: Tensor, batch: Batch) -> Tensor:
-            own = (batch["targets"][:, None] == columns).float()
-            return 2 * GATE * F.binary_cross_entropy_with_logits(odds.flatten(1).float(), own, pos_weight=1 / share - 1)
-
-        def rough(batch: Batch) -> Terms:
-            faces = 2 * batch["images"] - 1
-            before, after = mouths.pair(faces)
-            change, odds = shared.propose(torch.cat([before, faces]), painted=len(faces))
-            to_neutral, critic_loss = critic.losses(after, before + change)
-            return {
-                "pairs": ROUGH_PAIRS * F.l1_loss(before + change, after),
-                "gate": gate(odds[len(faces) :], batch),
-                "to_neutral": TO_NEUTRAL * to_neutral,
-                "discriminators": critic_loss,
-            }
-
-        def sharp(batch: Batch) -> Terms:
-            """An L1 loss leaves a blur where the lips might be, so now the discriminator leads, on real faces."""
-            faces = 2 * batch["images"] - 1
-            before, after = mouths.pair(faces)
-            change, odds = shared.propose(torch.cat([before, faces]))
-            made_up, real = change.chunk(2)
-            to_neutral, critic_loss = critic.losses(after, faces + real)
-            return mouths.terms(before + made_up, after, real) | {
-                "gate": gate(odds[len(faces) :], batch) / 2,
-                "to_neutral": TO_NEUTRAL * to_neutral,
-                "discriminators": critic_loss,
-            }
-
-        def copy_out() -> dict[str, float]:
-            repeat_into(self.generators, shared)
-            return self.fit_decision(run)
-
-        both = nn.ModuleList([shared, critic])
-        run.descend("warm-up", both, WARM_UP, rough, copy_out)
-        run.descend("sharpen", both, SHARPEN, sharp, copy_out)
-        repeat_into(self.generators, shared)  # a resumed stage may have had no epoch left to run
-        repeat_into(on_neutral, critic)
-
-    def fit_generators(self, run: Run, mouths: NeutralMouths, columns: Tensor, on_neutral: Discriminators) -> None:
-        count = len(self.expressions)
-        back, on_expression = Generators(count), Discriminators(count)
-
-        def deal(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-            """For each generator, as a channel: its own expression, a mix of the other classes, and neutral."""
-            faces = (2 * batch["images"] - 1).view(len(self.labels), -1, 48, 48).transpose(0, 1)
-            rows = torch.arange(len(faces), device=run.device)[:, None]
-            others = faces[rows, (columns + torch.randint_like(rows, 1, len(self.labels))) % len(self.labels)]
-            return faces[:, columns], others, faces[:, [self.labels.index("neutral")] * count]
-
-        def guided(own: Tensor, others: Tensor, *more: Tensor) -> tuple[Terms, list[Tensor]]:
-            """Our terms, and the ungated outputs for `own` and `more`. One pass, for batch norm's sake."""
-            before, after = mouths.pair(own)
-            inputs = [before, others, own, *more]
-            change, odds = (part.float().split(len(own)) for part in self.generators.propose(torch.cat(inputs)))
-            terms = mouths.terms(before + change[0], after, change[2]) | {
-                "unchanged": UNCHANGED * (opening(odds[1]) * change[1]).abs().mean(),
-                "gate": GATE * (F.softplus(odds[1]) + F.softplus(-odds[2])).mean(),
-            }
-            return terms, [face + changed for face, changed in zip(inputs[2:], change[2:], strict=True)]
-
-        def cycle_gan(batch: Batch) -> Terms:
-            own, others, neutral = deal(batch)
-            posed = neutral + back.propose(neutral)[0]
-            terms, (neutralised, returned) = guided(own, others, posed)
-            # This half of the cycle trains only the way back, or the smile would be kept as a ghost.
-            restored = neutralised.detach() + back.propose(neutralised.detach())[0]
-            to_neutral, neutral_critic = on_neutral.losses(neutral, neutralised)
-            from_neutral, expression_critic = on_expression.losses(own, posed)
-            return terms | {
-                "to_neutral": TO_NEUTRAL * to_neutral,
-                "from_neutral": FROM_NEUTRAL * from_neutral,
-                "cycle": CYCLE * (F.l1_loss(restored, own) + F.l1_loss(returned, neutral)),
-                "discriminators": neutral_critic + expression_critic,
-            }
-
-        networks = nn.ModuleList([self.generators, back, on_neutral, on_expression])
-        run.descend("cycle-gans", networks, CYCLE_GANS, cycle_gan, lambda: self.fit_decision(run))
 
     @torch.no_grad()
     def fit_decision(self, run: Run) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The networks of the CycleGANs, and the made-up pairs that guide them."""
+"""The networks of the CycleGANs."""
 
 import torch
 import torch.nn.functional as F
@@ -6,8 +6,6 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from fer_models.methods.layers import conv
-
-PAIRS, SAME_PERSON = 10, 30  # loss weights
 
 
 def repeat_into(grouped: nn.Module, single: nn.Module) -> None:
@@ -73,38 +71,3 @@ class Discriminators(nn.Sequential):
         fooled = (functional_call(self, frozen, both)[len(real) :].float() - 1).square().mean()
         on_real, on_fake = self(both.detach()).float().chunk(2)
         return fooled, ((on_real - 1).square().mean() + on_fake.square().mean()) / 2
-
-
-class NeutralMouths:
-    """Ours: made-up before-and-after pairs, from an expression's mouth pasted onto a like neutral face.
-
-    From the adversarial terms alone, generators need far longer to find that the mouth is what matters.
-    """
-
-    def __init__(self, neutral: Tensor) -> None:
-        y, x = torch.meshgrid(*[torch.arange(48, device=neutral.device) + 0.5] * 2, indexing="ij")
-        radius = (((x - 24) / 16) ** 2 + ((y - 37) / 10) ** 2).sqrt().flatten()
-        self.mouth = ((1.15 - radius) / 0.35).clamp(0, 1)
-        # Match on what surrounds the mouth, which fixes the pose and the light; a little on the mouth too.
-        self.context = (1 - 0.8 * self.mouth) * (-(((x - 24) / 20) ** 2 + ((y - 32) / 18) ** 2)).exp().flatten()
-        self.context /= self.context.sum()
-        self.pool = self.standardise(torch.cat([neutral, neutral.flip(3)]).flatten(1))[0]
-
-    def standardise(self, faces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        mean = (faces * self.context).sum(1, keepdim=True)
-        spread = ((faces - mean).square() * self.context).sum(1, keepdim=True).sqrt() + 1e-3
-        return (faces - mean) / spread, mean, spread
-
-    def pair(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        """A matching neutral face wearing each face's mouth, and that neutral face as it really is."""
-        flat = faces.reshape(-1, 48 * 48)
-        standard, mean, spread = self.standardise(flat)
-        nearest = ((standard * self.context) @ self.pool.T).topk(min(4, len(self.pool))).indices
-        chosen = nearest.gather(1, torch.randint_like(nearest[:, :1], nearest.shape[1]))[:, 0]
-        neutral = (self.pool[chosen] * spread + mean).clamp(-1, 1)
-        return torch.lerp(neutral, flat, self.mouth).view(faces.shape), neutral.view(faces.shape)
-
-    def terms(self, output: Tensor, after: Tensor, real_change: Tensor) -> dict[str, Tensor]:
-        """Get the made-up pairs right, and change little but the mouth of a real face."""
-        elsewhere = (real_change * (1 - self.mouth.view(48, 48))).abs().mean()
-        return {"pairs": PAIRS * F.l1_loss(output, after), "same_person": SAME_PERSON * elsewhere}

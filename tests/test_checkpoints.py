@@ -1,0 +1,136 @@
+"""The shipped zoo, and loading."""
+
+import json
+import pickle
+import shutil
+from functools import cache
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from safetensors.numpy import load_file, save_file
+
+from demo.cli import main
+from fer_models import Recognizer, list_models, load_model
+from fer_models.checkpoint import SHIPPED
+from fer_models.errors import CheckpointError, InputError
+from fer_models.faces.geometry import resample
+from tests.material import EXAMPLES, NAMES
+
+PICTURES = {
+    "distilled.ferplus": ([], []),
+    "distilled.fer2013": ([], []),
+    "onpp_cnn.fer2013": (["Lighting corrected", "ONPP reconstruction"], []),
+    "gap_svm.fer2013": ([], ["SVM margin"]),
+    "cycle_neutral.fer2013": (["Neutralised", *(f"Generator: {name}" for name in NAMES[:6])], ["Neutrality"]),
+    "dmtl.fer2013": ([], ["Coarse branch", "Fine branch"]),
+    "fusion_resnet.fer2013": (["LBP", "WLD", "Fused", *(f"Attention, stage {n}" for n in range(1, 5))], []),
+}
+every_model = pytest.mark.parametrize("name", PICTURES)
+loaded = cache(Recognizer)
+
+
+def test_the_zoo_is_whole_and_small():
+    assert list_models() == list(PICTURES)
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 70e6
+
+
+@every_model
+def test_onnx_agrees_with_the_module(name, crops, tmp_path):
+    images = np.float32(np.concatenate([crops, np.zeros_like(crops[:1])])[:, None]) / 255
+    with torch.no_grad():
+        wanted = load_model(name)(torch.tensor(images)).softmax(1).numpy()
+    np.testing.assert_allclose(loaded(name).predict_crops(images), wanted, atol=2e-4)
+
+    assert main(["export", name, "-o", str(tmp_path / "model.onnx")]) == 0
+    onnx.checker.check_model(tmp_path / "model.onnx")
+    alone = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    np.testing.assert_allclose(alone.run(None, {"crops": images[:1]})[0], wanted[:1], atol=2e-4)
+
+
+@every_model
+def test_every_model_sees_the_smile_and_shows_why(name, smile):
+    recognizer = loaded(name)
+    (face,) = recognizer.predict(smile)
+    why = recognizer.explain(face)
+    assert recognizer.labels[:7] == NAMES
+    assert face.label == why.label == "happy"
+    assert (list(why.pictures), list(why.readings)) == (["Crop", *PICTURES[name][0]], PICTURES[name][1])
+    assert not np.allclose(why.heat_map, recognizer.explain(face, "sad").heat_map)
+
+    rows, columns = np.nonzero((why.overlay(smile) != smile).any(2))
+    x, y, w, h = face.box
+    assert x - w / 3 < columns.min() < columns.max() < x + 4 * w / 3
+    assert y - h / 3 < rows.min() < rows.max() < y + 4 * h / 3
+
+
+@every_model
+def test_hiding_the_hottest_fifth_hurts_more_than_hiding_a_random_fifth(name, smile):
+    from scripts.heat_map_check import drops
+
+    recognizer = loaded(name)
+    crop = recognizer.predict(smile)[0].crop
+    hottest, chance = drops(recognizer, np.stack([crop, crop[:, ::-1]] * 3)).mean(0)
+    assert hottest > chance
+
+
+def test_neutralising_closes_the_smile_and_keeps_the_rest(recognizer, smile):
+    (face,) = recognizer.predict(smile)
+    after = loaded("cycle_neutral.fer2013").explain(face).neutralised(smile)
+    assert recognizer.predict(after)[0].probabilities["happy"] < 0.5
+    change = resample(cv2.absdiff(after, smile), face.transform, 48, cv2.BORDER_CONSTANT)
+    assert change[30:42, 14:34].mean() > 4 * change[:24].mean()
+
+
+def test_explaining_an_unknown_class(recognizer, crops):
+    with pytest.raises(InputError, match="bored"):
+        recognizer.explain(recognizer.predict_cropped(crops[0]), "bored")
+
+
+def edit_weights(change):
+    def edit(folder):
+        tensors = load_file(folder / "model.safetensors")
+        change(tensors)
+        save_file(tensors, folder / "model.safetensors")
+
+    return edit
+
+
+def edit_config(**fields):
+    return lambda f: (f / "config.json").write_text(json.dumps(json.loads((f / "config.json").read_bytes()) | fields))
+
+
+@pytest.mark.parametrize("load", [Recognizer, load_model])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (edit_weights(lambda t: t.pop("svm.gamma")), "missing: svm.gamma"),
+        (edit_weights(lambda t: t.update(stray=np.zeros(1))), "unexpected: stray"),
+        (edit_weights(lambda t: t.update(temperature=np.ones(2))), "wrong shape: temperature"),
+        (edit_weights(lambda t: t.update(temperature=np.array([np.nan]))), "not finite"),
+        (lambda f: (f / "model.safetensors").write_bytes(pickle.dumps({})), "can't be read"),
+        (lambda f: (f / "config.json").write_text("[]"), "not a FER Zoo config"),
+        (edit_config(format=2, novelty=True), "newer format"),
+        (edit_config(method="os"), "needs the method"),
+        (edit_config(labels=NAMES[::-1]), "order"),
+        (edit_config(labels=NAMES[:3]), "3 labels|wrong shape"),
+    ],
+)
+def test_loading_is_strict(load, damage, message, tmp_path):
+    folder = shutil.copytree(SHIPPED / "gap_svm.fer2013", tmp_path / "copy")
+    damage(folder)
+    with pytest.raises(CheckpointError, match=message):
+        load(folder)
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(CheckpointError, match=r"dmtl\.fer2013"):
+        Recognizer("dmlt")
+
+
+def test_a_copied_folder_works_like_the_name(tmp_path):
+    folder = shutil.copytree(SHIPPED / "gap_svm.fer2013", tmp_path / "copy")
+    assert Recognizer(folder).predict(EXAMPLES / "both.jpg") == loaded("gap_svm.fer2013").predict(EXAMPLES / "both.jpg")

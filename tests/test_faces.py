@@ -1,0 +1,174 @@
+"""Detection and alignment, with each detector that is at hand."""
+
+import importlib.util
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from fer_models import Recognizer
+from fer_models.errors import DetectorError, InputError
+from fer_models.faces import yunet
+from fer_models.faces.detect import shared_detector
+from fer_models.faces.geometry import resample, similarity
+from tests.material import EXAMPLES, YUNET, busts, scene
+
+needs_yunet = pytest.mark.skipif(not YUNET.exists(), reason="needs the YuNet file")
+needs_yuface = pytest.mark.skipif(not importlib.util.find_spec("yuface"), reason="yuface has no wheel here")
+
+
+@pytest.fixture(params=[pytest.param("yuface", marks=needs_yuface), pytest.param("yunet", marks=needs_yunet)])
+def either(request, recognizer, monkeypatch):
+    monkeypatch.setenv("FER_ZOO_DETECTOR", str(YUNET) if request.param == "yunet" else "")
+    shared_detector.cache_clear()
+    assert recognizer.detector.name == request.param
+    yield recognizer
+    shared_detector.cache_clear()
+
+
+def labels(faces):
+    return [face.label for face in faces]
+
+
+def test_faces_come_from_left_to_right(either):
+    assert labels(either.predict(EXAMPLES / "both.jpg")) == ["happy", "neutral"]
+
+
+@pytest.mark.parametrize("shape", [(480, 640, 3), (1, 1, 3), (3, 5000, 3)])
+def test_no_face(either, shape):
+    assert either.predict(np.full(shape, 128, np.uint8)) == []
+
+
+@pytest.mark.parametrize("part", [np.s_[:, 192:], np.s_[:, :262], np.s_[82:], np.s_[:168]])
+def test_face_cut_by_the_edge(either, smile, part):
+    (face,) = either.predict(smile[part])
+    (x, y, w, h), (height, width) = face.box, smile[part].shape[:2]
+    assert face.label == "happy"
+    assert 0 <= x < x + w <= width and 0 <= y < y + h <= height
+
+
+@pytest.mark.parametrize("size", [(48, 56), (96, 112), (600, 700), (3200, 3750)])
+def test_face_that_fills_the_frame(either, smile, size):
+    assert labels(either.predict(cv2.resize(smile[64:176, 180:276], size, interpolation=cv2.INTER_AREA))) == ["happy"]
+
+
+def test_crowd_of_small_faces_in_twelve_megapixels(either):
+    bust = busts(110)[0]  # the face is about 45 pixels wide
+    places = [(60 + 385 * column, 50 + 590 * row) for column in range(10) for row in range(5)]
+    faces = either.predict(scene(*((bust, x, y) for x, y in places), size=(4000, 3000)))
+    assert labels(faces) == ["happy"] * 50
+
+
+@pytest.mark.parametrize("degrees", [-30, 30])
+def test_tilted_face_is_levelled(either, smile, degrees):
+    upright = either.predict(smile)[0]
+    (tilted,) = either.predict(Image.fromarray(smile).rotate(degrees, Image.BICUBIC, center=(228, 120)))
+    assert tilted.label == "happy"
+    turns = [np.degrees(np.arctan2(face.transform[1, 0], face.transform[0, 0])) for face in (upright, tilted)]
+    assert turns[1] - turns[0] == pytest.approx(degrees, abs=15)  # what is left is within what training covers
+
+
+def test_landmarks_land_on_the_crop_convention(either):
+    template = [(15.1, 18.2), (32.5, 18.2), (23.4, 28.6), (16.8, 35.5), (30.9, 35.7)]
+    for face in either.predict(EXAMPLES / "both.jpg"):
+        placed = np.column_stack([face.landmarks, np.ones(5)]) @ face.transform.T
+        assert np.abs(placed - template).max() < 3.5
+
+
+@pytest.mark.parametrize("boxes", [[[181, 62, 94, 114]], np.array([[170, 65, 115, 115]]), (175.5, 70, 100, 100)])
+def test_supplied_boxes(either, smile, boxes):
+    (face,) = either.predict(smile, boxes=boxes)
+    assert face.probabilities == pytest.approx(either.predict(smile)[0].probabilities, abs=0.03)
+    assert face.box == pytest.approx(np.ravel(boxes), abs=1)
+
+
+def test_a_box_is_classified_even_where_no_face_is_seen(recognizer, smile):
+    assert recognizer.predict(smile, boxes=[]) == []
+    assert recognizer.predict(smile, boxes=[[400, 400, 60, 60]])[0].landmarks == []
+
+
+@pytest.mark.parametrize("boxes", [[[1, 2, 3]], [[900, 900, 50, 50]], [[0.3, 0.1, 0.2, 0.2]], [[9, 9, -5, 5]], "face"])
+def test_bad_boxes(recognizer, smile, boxes):
+    with pytest.raises(InputError, match="x, y, w, h"):
+        recognizer.predict(smile, boxes=boxes)
+
+
+def test_threads_share_a_recognizer(either, smile):
+    photos = [smile[: 260 + 31 * n, : 300 + 27 * n] for n in range(6)]
+    alone = [either.predict(photo) for photo in photos]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(either.predict, photos * 4)) == alone * 4
+
+
+def test_ready_cut_faces_in_any_form(recognizer, crops):
+    wanted = recognizer.predict_crops(crops)
+    assert wanted.shape == (5, 8)
+    doubled = crops.repeat(2, 1).repeat(2, 2)
+    for form in (crops / 255, list(crops), crops[:, None], doubled, np.stack([crops] * 3, axis=-1)):
+        assert np.array_equal(recognizer.predict_crops(form), wanted)
+    assert recognizer.predict_crops(crops[0]).shape == (1, 8)
+    assert recognizer.predict_crops(crops[:0]).shape == (0, 8)
+
+
+@needs_yunet
+def test_our_decoding_matches_opencvs(smile):
+    bgr = np.ascontiguousarray(smile[:384, :, ::-1])
+    theirs = cv2.FaceDetectorYN.create(str(YUNET), "", (512, 384), 0.5, 0.3).detect(bgr)[1]
+    assert yunet.OnnxPass(YUNET, 1)(bgr) == pytest.approx(theirs, abs=0.05)
+
+
+@needs_yuface
+def test_a_hub_that_hangs_is_not_waited_for_again(monkeypatch, caplog):
+    calls = []
+    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **k: (calls.append(a), time.sleep(20)))
+    assert [yunet.load_pass()[0] for _ in range(2)] == ["yuface", "yuface"]
+    assert len(calls) == 1 and "yuface" in caplog.text
+
+
+@needs_yunet
+@pytest.mark.parametrize("intact", [True, False])
+def test_the_hubs_file_is_used_only_if_its_hash_is_right(monkeypatch, intact):
+    def download(repository, file, revision, local_dir):
+        local_dir.mkdir()
+        (local_dir / file).write_bytes(YUNET.read_bytes() + b"x" * (not intact))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert bool(yunet._from_hub(patient=True)) == intact
+
+
+def test_with_no_detector_the_error_says_how_to_supply_one(monkeypatch):
+    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
+    monkeypatch.setattr(yunet, "_from_hub", lambda patient: None)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(DetectorError, match="FER_ZOO_DETECTOR"):
+        yunet.load_pass()
+
+
+def test_ready_cut_faces_need_no_detector(monkeypatch, crops):
+    monkeypatch.setenv("FER_ZOO_DETECTOR", "missing.onnx")
+    recognizer = Recognizer(threads=3)
+    assert recognizer.predict_cropped(crops[0]).label == "happy"
+    with pytest.raises(DetectorError, match=r"missing\.onnx"):
+        recognizer.predict(crops[0])
+
+
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
+@given(st.floats(0.1, 2), st.floats(-3, 3), st.floats(-4, 4), st.floats(-4, 4))
+def test_resampling_puts_a_spot_where_the_transform_says(scale, tilt, dx, dy):
+    y, x = np.mgrid[:400, :400] + 0.5
+    spot = np.exp(-((x - 200 - dx) ** 2 + (y - 200 - dy) ** 2) * scale**2 / 8).astype(np.float32)
+    transform = similarity((200, 200), (24, 24), scale, tilt)
+    view = resample(spot, transform, 48, cv2.BORDER_CONSTANT)
+    centre = (np.mgrid[:48, :48][::-1] + 0.5).reshape(2, -1) @ view.ravel() / view.sum()
+    assert centre == pytest.approx(transform @ (200 + dx, 200 + dy, 1), abs=0.08)
+
+
+def test_shrinking_does_not_alias():
+    stripes = np.tile(np.array([0, 255], np.uint8), (600, 300))
+    assert resample(stripes, similarity((300, 300), (24, 24), 0.11), 48, cv2.BORDER_REPLICATE).std() < 12

@@ -1,0 +1,141 @@
+"""However a photo arrives, the answer is the clean photo's."""
+
+import io
+import json
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from fer_models.errors import InputError
+from fer_models.faces.read import read_image
+from tests.material import encoded
+
+
+def same_answer(found, clean, within=0.03):
+    assert [face.label for face in found] == [face.label for face in clean] == ["happy"]
+    assert found[0].probabilities == pytest.approx(clean[0].probabilities, abs=within)
+    assert found[0].box == pytest.approx(clean[0].box, abs=6)
+
+
+@pytest.fixture(scope="module")
+def clean(recognizer, smile):
+    return recognizer.predict(smile)
+
+
+def grey(rgb):
+    return np.asarray(Image.fromarray(rgb).convert("L"))
+
+
+EXACT = {
+    "bytes": lambda rgb: encoded(Image.fromarray(rgb), "PNG"),
+    "pillow": Image.fromarray,
+    "strided": lambda rgb: np.repeat(rgb, 2, axis=1)[:, ::2],
+    "reversed view": lambda rgb: rgb[..., ::-1].copy()[..., ::-1],
+    "fortran order": np.asfortranarray,
+    "float 0..1": lambda rgb: rgb / 255,
+    "float 0..255": lambda rgb: rgb.astype(np.float32),
+    "int64": lambda rgb: rgb.astype(np.int64),
+    "uint16": lambda rgb: rgb.astype(np.uint16) * 257,
+    "rgba array": lambda rgb: np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)]),
+    "rgba file": lambda rgb: encoded(Image.fromarray(rgb).convert("RGBA"), "PNG"),
+    "16-bit colour": lambda rgb: cv2.imencode(".png", rgb[..., ::-1].astype(np.uint16) * 257)[1].tobytes(),
+    "cmyk tiff": lambda rgb: encoded(Image.fromarray(rgb).convert("CMYK"), "TIFF"),
+}
+LOSSY = {
+    "grey array": grey,
+    "grey file": lambda rgb: encoded(Image.fromarray(grey(rgb)), "PNG"),
+    "16-bit grey": lambda rgb: encoded(Image.fromarray(grey(rgb).astype(np.uint16) * 257), "PNG"),
+    "palette": lambda rgb: encoded(Image.fromarray(rgb).quantize(), "PNG"),
+    "cmyk jpeg": lambda rgb: encoded(Image.fromarray(rgb).convert("CMYK"), "JPEG", quality=95),
+    "heic": lambda rgb: encoded(Image.fromarray(rgb), "HEIF", quality=90),
+}
+
+
+@pytest.mark.parametrize("form", EXACT)
+def test_lossless_forms_give_the_same_result(recognizer, smile, clean, form):
+    assert recognizer.predict(EXACT[form](smile)) == clean
+
+
+@pytest.mark.parametrize("form", LOSSY)
+def test_lossy_forms_give_the_same_answer(recognizer, smile, clean, form):
+    same_answer(recognizer.predict(LOSSY[form](smile)), clean)
+
+
+@pytest.mark.parametrize("name", ["webp.jpg", "café é.png", "웃는 얼굴.png", "no ending"])
+def test_file_names_do_not_matter(recognizer, smile, clean, tmp_path, name):
+    (tmp_path / name).write_bytes(encoded(Image.fromarray(smile), "WEBP", lossless=True, method=0))
+    assert recognizer.predict(tmp_path / name) == recognizer.predict(str(tmp_path / name)) == clean
+
+
+# How a camera would have stored the upright picture under each EXIF orientation.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.transpose(1, 0, 2),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).transpose(1, 0, 2),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "HEIF"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_exif_orientation(recognizer, smile, clean, orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = Image.fromarray(STORED[orientation](smile[:288, :384]))
+    content = encoded(stored, kind, exif=exif.tobytes(), **({"quality": 90} if kind != "TIFF" else {}))
+    same_answer(recognizer.predict(content), clean)
+    assert np.array_equal(read_image(Image.open(io.BytesIO(content))), read_image(content))
+
+
+def test_hidden_pixels_stay_hidden(recognizer, smile):
+    assert recognizer.predict(np.dstack([smile, np.zeros(smile.shape[:2], np.uint8)])) == []
+
+
+def claims_size(side):
+    png = bytearray(encoded(Image.new("L", (1, 1)), "PNG"))
+    png[16:24] = struct.pack(">II", side, side)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    return bytes(png)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda rgb: encoded(Image.fromarray(rgb), "JPEG")[:9000], "truncated"),
+        (lambda rgb: encoded(Image.fromarray(rgb), "PNG")[:9000], "truncated"),
+        (lambda rgb: b"not a picture", "not an image"),
+        (lambda rgb: b"", "not an image"),
+        (lambda rgb: claims_size(10_000), "80 megapixels"),
+        (lambda rgb: claims_size(60_000), "80 megapixels"),
+        (None, "No such file"),
+    ],
+)
+def test_errors_name_the_file_and_the_cause(smile, tmp_path, make, cause):
+    if make:
+        (tmp_path / "bad.jpg").write_bytes(make(smile))
+    with pytest.raises(InputError, match=rf"bad\.jpg.*{cause}"):
+        read_image(tmp_path / "bad.jpg")
+
+
+@pytest.mark.parametrize(
+    "value", [np.zeros((3, 64, 64)), np.zeros((0, 5, 3)), np.full((9, 9), np.nan), np.full((9, 9), -2.0), None, 7]
+)
+def test_what_is_no_picture_is_refused(value):
+    with pytest.raises(InputError):
+        read_image(value)
+
+
+def test_results_are_plain_python(clean):
+    (face,) = json.loads(json.dumps(clean))
+    assert list(face) == ["label", "probabilities", "box", "landmarks"]
+    assert {type(value) for value in clean[0].box} == {int}
+    assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)
