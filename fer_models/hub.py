@@ -26,7 +26,8 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, errors.RepositoryNotFoundError):
         return "there is no such repository, or it is private or gated and your token doesn't open it."
     if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403):
-        return f"the Hub refused. Your token may be wrong or lack the permission ({error.server_message or 'no reason given'})."
+        reason = error.server_message or "no reason given"
+        return f"the Hub refused ({reason}). Your token may be wrong, or lack the permission."
     if isinstance(error, errors.LocalEntryNotFoundError):
         return "the Hub refused or can't be reached, and there is no whole copy in the cache."
     if isinstance(error, httpx2.TransportError) or "Consistency check failed" in str(error):

@@ -118,7 +118,7 @@ def _from_onnx(path: Path, labels: Sequence[str], pixels: str | None) -> Contend
     first = wanted.shape[1] in (1, 3)
     channels, *size = wanted.shape[1:] if first else (wanted.shape[3], *wanted.shape[1:3])
     height, width = (side if isinstance(side, int) else 48 for side in size)
-    offset, divisor = (np.resize(np.float32(value), 3) for value in PIXELS[pixels])
+    offset, divisor = (np.resize(np.array(value, np.float32), 3) for value in PIXELS[pixels])
     if channels == 1:
         offset, divisor = offset.mean(), divisor.mean()
 

@@ -18,7 +18,8 @@ ROUNDS = 5
 
 def median_ms(work: Callable[[], object], seconds: float = 0.2) -> float:
     work()
-    times, deadline = [], time.perf_counter() + seconds
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
     while not times or time.perf_counter() < deadline:
         started = time.perf_counter()
         work()

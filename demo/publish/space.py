@@ -61,7 +61,7 @@ def stage(folder: Path, zero_gpu: bool) -> None:
     files = {
         "requirements.txt": "\n".join(lines) + "\n",
         "app.py": ZERO_GPU_APP if zero_gpu else APP,
-        "README.md": f"---\n{card.to_yaml()}\n---\n\nMade by `fer-zoo publish space`, which replaces edits made here.\n",
+        "README.md": f"---\n{card.to_yaml()}\n---\n\n`fer-zoo publish space` replaces edits made here.\n",
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")

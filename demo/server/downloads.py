@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Callable, Container
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -27,7 +28,7 @@ def _zipped(name: str) -> bytes:
 
 def routes(store: Store) -> list[Route]:
     # kind: the names it takes, the file's ending, and how the file is made
-    kinds = {
+    kinds: dict[str, tuple[Container[str], str, Callable[[str], str | bytes]]] = {
         "checkpoint": (zoo.configs(), "zip", _zipped),
         "onnx": (zoo.configs(), "onnx", lambda name: standalone(open_checkpoint(name))),
         "template": (BENCHMARKS, "template.csv", lambda name: template(BENCHMARKS[name].ids)),

@@ -98,8 +98,8 @@ def _store(upload: UploadFile, visitor: str) -> str | None:
     path = new_folder(kind) / (
         strip_invalid_filename_characters(Path(upload.filename or "").name).lstrip(".") or "file"
     )
-    with path.open("wb") as file:
-        shutil.copyfileobj(upload.file, file)
+    with path.open("wb") as out:
+        shutil.copyfileobj(upload.file, out)
     return str(path)
 
 

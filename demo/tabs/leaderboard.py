@@ -118,6 +118,6 @@ def build(store: Store) -> None:
         submitted = submission.build(store, benchmark)
 
     filters = [benchmark, tiers, size]
-    triggers = [tab.select, submitted.change, *(control.change for control in filters)]
+    triggers = [tab.select, submitted.change, benchmark.change, tiers.change, size.change]
     gr.on(triggers, show, filters, [about, table, plot, details, chosen], trigger_mode="always_last", **pages.DIRECT)
     table.select(choose, [benchmark, chosen], [details, chosen], **pages.DIRECT)

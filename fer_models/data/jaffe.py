@@ -13,7 +13,11 @@ _POSES = dict(zip(("AN", "DI", "FE", "HA", "SA", "SU", "NE"), BASIC, strict=True
 _NAME = re.compile(rf"([A-Z]{{2}})[._-]({'|'.join(_POSES)})\d")
 
 
-def read(root: Path) -> Dataset:
+def items(root: Path) -> list[Item]:
     paths = sorted(files_under(root, IMAGE_SUFFIXES), key=lambda path: path.name)
     named = [(path, match) for path in paths if (match := _NAME.match(path.name.upper()))]
-    return build("jaffe", [Item(path, _POSES[match[2]], "test", match[1]) for path, match in named])
+    return [Item(path, _POSES[match[2]], "test", match[1]) for path, match in named]
+
+
+def read(root: Path) -> Dataset:
+    return build("jaffe", items(root))

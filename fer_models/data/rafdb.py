@@ -38,7 +38,7 @@ def _key(name: str) -> str:
 
 
 def _listed_codes(root: Path) -> dict[str, str]:
-    codes = {}
+    codes: dict[str, str] = {}
     for path in files_under(root, {".txt", ".csv"}):
         if path.name == "list_patition_label.txt":  # the owners' spelling
             table = pd.read_csv(path, sep=r"\s+", names=["image", "label"])

@@ -37,9 +37,8 @@ def warp(image: np.ndarray, transform: np.ndarray, size: tuple[int, int], border
 
 def footprint(transform: np.ndarray, side: int, image: np.ndarray) -> tuple[int, int, int, int]:
     """The box of the image that a square view through `transform` covers."""
-    corners = (
-        np.array([[0, 0, 1], [side, 0, 1], [0, side, 1], [side, side, 1]]) @ cv2.invertAffineTransform(transform).T
-    )
+    back = cv2.invertAffineTransform(transform)
+    corners = np.array([[0, 0, 1], [side, 0, 1], [0, side, 1], [side, side, 1]]) @ back.T
     return clip_box(np.concatenate([corners.min(0), np.ptp(corners, axis=0)]), *image.shape[1::-1])
 
 

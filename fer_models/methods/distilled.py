@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -41,7 +41,7 @@ class Distilled(Method):
         # A bare architecture name: timm would also follow a repository or folder named in a checkpoint.
         architecture = backbone.rpartition(":")[2].partition(".")[0]
         self.backbone: Any = create_model(architecture, in_chans=1, num_classes=0, drop_rate=0.2, drop_path_rate=0.1)
-        self.head = nn.Linear(self.backbone.head_hidden_size, len(labels))
+        self.head = nn.Linear(cast(int, self.backbone.head_hidden_size), len(labels))
 
     def features(self, images: Tensor) -> Tensor:
         enlarged = F.interpolate((images - 0.45) / 0.225, size=self.options["size"], mode="bilinear")

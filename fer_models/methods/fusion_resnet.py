@@ -82,7 +82,7 @@ class FusionResnet(Method):
     def __init__(self, labels: Sequence[str]) -> None:
         super().__init__(labels)
         self.resnet: Any = create_model(BACKBONE, in_chans=1, num_classes=len(labels), drop_rate=0.2)
-        for block in self.resnet.layer1:
+        for block in self.stages()[0]:
             for layer in (block.conv1, block.conv2):
                 layer.dilation = layer.padding = (2, 2)
         for stage in self.stages():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -18,7 +19,7 @@ Network = Callable[[Tensor], Tensor]  # images to both heads' logits, side by si
 HEADS = [len(BASIC), len(ALL)]
 TEMPERATURE = 2.0
 # timm name, input size, the options that model needs, recipe
-TEACHERS = (
+TEACHERS: tuple[tuple[str, int, dict[str, Any], Recipe], ...] = (
     (
         "vit_base_patch14_dinov2.lvd142m",
         168,
