@@ -71,10 +71,11 @@ def lay_change(rgb: np.ndarray, before: np.ndarray, after: np.ndarray, transform
     cover = _onto_photo(rgb, strength, transform)[1].clip(0, 1)
     grey = _onto_photo(rgb, after.astype(np.float32), transform, fade=False)[1]
 
-    # The colours come from this part of the photo, blurred, with bright spots such as teeth left out.
+    # The colours come from this part of the photo, blurred, leaving out teeth, background and all else unlike skin.
     small = cv2.resize(region, (48, 48), interpolation=cv2.INTER_AREA).astype(np.float32) + 1
-    weight = np.ptp(small, axis=2, keepdims=True) + 1
-    colour = cv2.GaussianBlur(small * weight, (0, 0), 2)
+    hues = small / small.mean(2, keepdims=True)
+    unlike = np.abs(hues - np.median(hues[16:32, 16:32], axis=(0, 1))).sum(2, keepdims=True)
+    colour = cv2.GaussianBlur(small * np.exp(-8 * unlike), (0, 0), 2)
     tint = cv2.resize(colour / cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None], region.shape[1::-1])
     region[:] = ((region + placed) * (1 - cover) + grey * tint * cover).round().clip(0, 255)
     return rgb

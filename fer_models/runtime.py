@@ -1,12 +1,18 @@
 """Running networks on ONNX Runtime."""
 
+import os
+
 import onnx
-import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from fer_models.checkpoint import GRAPH, Checkpoint
 from fer_models.errors import CheckpointError
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
 
 INPUT, OUTPUT = "crops", "probabilities"
 

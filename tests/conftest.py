@@ -7,6 +7,7 @@ import pytest
 from tests.material import EXAMPLES, YUNET
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches the real Hub; those of the Hub start their own
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before the package does
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from demo.cli import main
-from tests.material import EXAMPLES, busts, scene, write_clip
+from tests.material import CLI, EXAMPLES, busts, scene, write_clip
 
 
 def test_a_folder_finishes_despite_bad_files(tmp_path, capsys):
@@ -65,3 +66,10 @@ def test_output_through_a_link_keeps_the_link(tmp_path):
     (tmp_path / "link.json").symlink_to(tmp_path / "real.json")
     assert main(["predict", str(EXAMPLES / "both.jpg"), "-o", str(tmp_path / "link.json")]) == 0
     assert (tmp_path / "link.json").is_symlink() and len(json.loads((tmp_path / "real.json").read_bytes())) == 2
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    """With telemetry on, it writes a device id and a queue of events under the user's cache folder."""
+    env = {k: v for k, v in os.environ.items() if k not in ("ORT_DISABLE_TELEMETRY", "CI", "XDG_CACHE_HOME")}
+    subprocess.run([*CLI, "predict", EXAMPLES / "both.jpg"], env=env | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))

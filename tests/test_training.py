@@ -139,6 +139,7 @@ def test_train_all_with_teachers(tmp_path, monkeypatch, capsys):
     assert stages == ["teacher-test_vit", "teacher-test_convnext", "student"]
     assert torch.equal(*(load_model(folder).backbone.conv_stem.weight for folder in both))
 
+    assert not list(tmp_path.rglob("*.pt"))
     written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*-smoke/*")}
     assert main(command) == 0
     assert {path: path.stat().st_mtime_ns for path in written} == written

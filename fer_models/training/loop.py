@@ -54,6 +54,7 @@ class Run:
     smoke: bool = False
     epochs: int | None = None  # overrides every stage's
     stages: list[dict[str, Any]] = field(default_factory=list)
+    state_files: list[Path] = field(default_factory=list)
 
     @property
     def device(self) -> torch.device:
@@ -107,6 +108,7 @@ class Run:
 
         self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}".encode()).hexdigest()
         saved = self.folder / f"{name}-{self.lineage[:12]}.pt"
+        self.state_files.append(saved)
         curve: list[dict[str, float]] = []
         if saved.exists():
             state = torch.load(saved, map_location=self.device, weights_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fer_models import modules
-from fer_models.checkpoint import CONFIG, DEFAULT_MODEL, WEIGHTS, list_models, open_checkpoint
+from fer_models.checkpoint import CONFIG, WEIGHTS, list_models, open_checkpoint
 from fer_models.data.dataset import Dataset, Split
 from fer_models.data.registry import open_data
 from fer_models.errors import CheckpointError, InputError
@@ -58,7 +58,7 @@ def train(model: str, settings: Settings, data: str | None = None, output: Path 
     else:
         method, origin = model.partition(".")[0], ""
         if method not in METHODS or model not in checkpoints_of(method):
-            raise InputError(f"'{model}' has no recipe. Choose from {', '.join(list_models() or [DEFAULT_MODEL])}.")
+            raise InputError(f"'{model}' has no recipe. Choose from {', '.join(list_models())}.")
         dataset = method_class(method).training_data(model.partition(".")[2])
         module = method_class(method)(dataset.labels)
 
@@ -95,6 +95,10 @@ def train(model: str, settings: Settings, data: str | None = None, output: Path 
         "stages": run.stages,
     }
     modules.save(module, folder, folder.resolve().name, record)
+    siblings = [] if data or output else checkpoints_of(method)  # they may share this run's stages
+    if all((settings.folder(name) / CONFIG).exists() for name in siblings):
+        for file in run.state_files:
+            file.unlink(missing_ok=True)
     return folder
 
 
