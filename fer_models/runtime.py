@@ -2,12 +2,11 @@
 
 import os
 
-import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
 
 from fer_models.checkpoint import GRAPH, Checkpoint
 from fer_models.errors import CheckpointError
+from fer_models.graphs import read_model
 
 # ONNX Runtime reports its use to Microsoft unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -21,7 +20,7 @@ def standalone(checkpoint: Checkpoint) -> bytes:
     """The checkpoint as one ONNX file: its graph with the weights filled in."""
     path = checkpoint.folder / GRAPH
     try:
-        model = onnx.load_from_string(path.read_bytes())
+        model = read_model(path)
         graph = model.graph
         classes = graph.output[0].type.tensor_type.shape.dim[1].dim_value
     except (OSError, DecodeError, IndexError) as error:
@@ -29,20 +28,18 @@ def standalone(checkpoint: Checkpoint) -> bytes:
     if classes != len(checkpoint.config.labels):
         raise CheckpointError(f"{path} has {classes} outputs for {len(checkpoint.config.labels)} labels.")
 
-    tensors = checkpoint.tensors()
-    wanted = {i.name: tuple(d.dim_value for d in i.type.tensor_type.shape.dim) for i in graph.input[1:]}
+    tensors, weights = checkpoint.tensors(), graph.input[1:]
+    wanted = {i.name: tuple(d.dim_value for d in i.type.tensor_type.shape.dim) for i in weights}
     checkpoint.check_shapes(tensors, wanted)
-    del graph.input[1:]
     used = {name for node in graph.node for name in node.input}
-    graph.initializer.extend(numpy_helper.from_array(tensors.pop(name), name) for name in wanted if name in used)
-    onnx.helper.set_model_props(
-        model,
-        {
-            "name": checkpoint.config.name,
-            "labels": ",".join(checkpoint.config.labels),
-            "pixels": "0..1",
-        },
-    )
+    for value in weights:
+        if value.name in used:
+            kind, content = value.type.tensor_type.elem_type, tensors.pop(value.name).tobytes()
+            graph.initializer.add(name=value.name, dims=wanted[value.name], data_type=kind, raw_data=content)
+    del graph.input[1:]
+    notes = {"name": checkpoint.config.name, "labels": ",".join(checkpoint.config.labels), "pixels": "0..1"}
+    for key, note in notes.items():
+        model.metadata_props.add(key=key, value=note)
     return model.SerializeToString()
 
 

@@ -56,7 +56,7 @@ def test_clips_go_through_the_same_command(tmp_path, capsys):
 def test_predicting_imports_nothing_heavy():
     code = (
         f"import sys; from demo.cli import main; main(['predict', {str(EXAMPLES / 'both.jpg')!r}]); "
-        "print(sorted({'torch', 'gradio', 'pandas', 'sklearn', 'scipy', 'av'} & set(sys.modules)))"
+        "print(sorted({'torch', 'gradio', 'pandas', 'sklearn', 'scipy', 'av', 'onnx'} & set(sys.modules)))"
     )
     lines = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.splitlines()
     assert "happy" in lines[1] and lines[-1] == "[]"

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 from fer_models.errors import DetectorError
+from fer_models.graphs import read_model
 from fer_models.runtime import session
 from fer_models.storage import home
 
@@ -37,7 +37,7 @@ class OnnxPass:
 
     def __init__(self, path: Path, threads: int | None) -> None:
         try:
-            model = onnx.load_from_string(path.read_bytes())
+            model = read_model(path)
             height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
             height.dim_param, width.dim_param = "height", "width"
             model.graph.ClearField("value_info")
