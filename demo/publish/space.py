@@ -45,7 +45,8 @@ def stage(folder: Path, zero_gpu: bool) -> None:
 
     # A Space installs its requirements before it has the code, so the package's own list is written out.
     needed = [line for line in metadata.requires("fer-zoo") or () if "extra ==" not in line]
-    lines = [*needed, "spaces", "torch<2.12"] if zero_gpu else [CPU_TORCH, *needed]
+    needed.append("spaces")  # Gradio imports it on any Space
+    lines = [*needed, "torch<2.12"] if zero_gpu else [CPU_TORCH, *needed]
     card = SpaceCardData(
         title="FER Zoo",
         emoji="🎭",
