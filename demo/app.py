@@ -17,7 +17,7 @@ from leaderboard.store import Store
 
 
 def build(store: Store) -> gr.Blocks:
-    with gr.Blocks(title="FER Zoo", analytics_enabled=False) as blocks:
+    with gr.Blocks(title="FER Zoo", analytics_enabled=False, fill_width=True) as blocks:
         gr.HTML(render("header"))
         shared = gr.State(time_to_live=KEPT_SECONDS)  # the photo, which three tabs look at
         with gr.Tabs():
@@ -57,5 +57,6 @@ def serve(host: str | None = None, port: int | None = None, open_browser: bool =
             "middleware": [Middleware(Guard)],
         },
     )
-    threading.Thread(target=zoo.warm_up, daemon=True).start()
+    for warm_up in (zoo.warm_up, store.submissions):
+        threading.Thread(target=warm_up, daemon=True).start()
     blocks.block_thread()

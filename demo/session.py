@@ -30,6 +30,7 @@ class Photo:
     faces: list[Face]
     chosen: int = 0
     label: str | None = None  # the class whose heat map is shown; by default the verdict
+    generator: str | None = None  # the one laid on the photo; by default the one that neutralised it
 
     @property
     def face(self) -> Face:
@@ -66,8 +67,9 @@ def _after(photo: Photo | None, event: Any) -> Photo | None:
     if str(event.get("example")) in EXAMPLES:
         return load(pages.FOLDER / "examples" / f"{event['example']}.jpg")
     if photo and event.get("face") in map(str, range(len(photo.faces))):
-        return replace(photo, chosen=int(event["face"]), label=None)
-    return replace(photo, label=str(event["label"])) if photo and "label" in event else photo
+        return replace(photo, chosen=int(event["face"]), label=None, generator=None)
+    picked: dict[str, Any] = {key: str(event[key]) for key in ("label", "generator") if key in event}
+    return photo and replace(photo, **picked)
 
 
 def show_photo(

@@ -123,6 +123,16 @@ def test_our_decoding_matches_opencvs(smile):
 
 
 @needs_yuface
+def test_calling_yufaces_library_matches_its_wrapper():
+    import yuface
+
+    bgr = np.ascontiguousarray(scene((busts()[0], 20, 20), (busts()[1], 300, 90), size=(640, 352))[..., ::-1])
+    scores, boxes, points = yuface.detect(bgr, 0.5)
+    ours = yunet.YufacePass(yunet._yuface_library())(bgr)
+    assert len(ours) == 2 and np.array_equal(ours, np.column_stack([boxes + 0.5, points + 0.5, scores / 100]))
+
+
+@needs_yuface
 def test_a_hub_that_hangs_is_not_waited_for_again(monkeypatch, caplog):
     calls = []
     monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)

@@ -1,4 +1,5 @@
-import tracemalloc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -63,15 +64,17 @@ def test_variable_frame_rates_survive_reading_and_writing(tmp_path):
     assert [seconds for seconds, _ in Clip(tmp_path / "b.mp4")] == pytest.approx(times, abs=0.002)
 
 
-def test_memory_does_not_grow_with_length(recognizer, tmp_path):
-    peaks = []
-    for length in (10, 10, 100):  # the first run loads the detector
-        clip = write_clip(tmp_path / "a.mp4", [scene((SMILING, 20, 20), size=(320, 240))] * length)
-        tracemalloc.start()
-        assert sum(len(frame.faces) for frame in recognizer.predict_video(clip)) == length
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.3 * peaks[1]
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_does_not_grow_with_length(tmp_path):
+    """In a process of its own, and by resident size, so that a leak in a C library shows too."""
+    clip = write_clip(tmp_path / "a.mp4", [scene((SMILING, 0, 20), (STRAIGHT, 160, 20), size=(320, 240))] * 500)
+    code = (
+        "import sys; from fer_models import Recognizer\n"
+        "for frame in Recognizer().predict_video(sys.argv[1]):\n"
+        "    if frame.index in (49, 499): print(open('/proc/self/statm').read().split()[1])"
+    )
+    early, late = map(int, subprocess.check_output([sys.executable, "-c", code, clip]).split())
+    assert late < 1.05 * early
 
 
 def test_a_playlist_is_not_followed(tmp_path):

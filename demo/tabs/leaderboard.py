@@ -16,6 +16,7 @@ from leaderboard.store import Store
 
 SIZES = {"Any size": 0, "Under 1 M parameters": 10**6, "Under 5 M": 5 * 10**6, "Under 20 M": 20 * 10**6}
 MOST_CHOSEN = 3
+MOST_ROWS = 200  # of each tier; thousands would take the browser seconds, and search reaches the rest
 GREY = "#7c8798"  # legible on both themes
 
 
@@ -90,14 +91,23 @@ def _details(results: list[Result], chosen: list[tuple[str, str]]) -> str:
 
 
 def build(store: Store) -> None:
-    def show(benchmark: str, tiers: list[str], size: str) -> tuple[Any, ...]:
+    def show(benchmark: str, tiers: list[str], size: str, search: str) -> tuple[Any, ...]:
         results = board.results(store, get_benchmark(benchmark).name)
         pending = sum(result.accuracy is None for result in results)
         small = [r for r in results if not SIZES[size] or 0 < (r.entry.parameters or 0) < SIZES[size]]
         kept = [result for result in small if result.tier in tiers]
-        rows = board.rows(kept)
-        about = pages.render("board", benchmark=BENCHMARKS[benchmark], tiers=TIERS, pending=pending)
-        return about, pd.DataFrame(map(_cells, rows)), _plot(rows), _details(kept, []), []
+        words = (search or "").casefold()
+        found = [row for row in board.rows(kept) if words in f"{row['name']} {row['owner']} {row['id']}".casefold()]
+        rows = [row for tier in TIERS for row in [row for row in found if row["tier"] == tier][:MOST_ROWS]]
+        left_out = len(found) - len(rows)
+        about = pages.render("board", benchmark=BENCHMARKS[benchmark], tiers=TIERS, pending=pending, left_out=left_out)
+        return (
+            about,
+            pd.DataFrame([_cells(row) for row in rows] or {"No entry matches": []}),
+            _plot(rows),
+            _details(kept, []),
+            [],
+        )
 
     def choose(event: gr.SelectData, benchmark: str, chosen: list[tuple[str, str]]) -> tuple[Any, ...]:
         key = event.row_value[0], event.row_value[-1]
@@ -109,15 +119,14 @@ def build(store: Store) -> None:
             benchmark = gr.Dropdown(list(BENCHMARKS), value="fer2013", label="Benchmark", filterable=False)
             tiers = gr.CheckboxGroup(list(TIERS), value=list(TIERS), label="Tiers", scale=2)
             size = gr.Dropdown(list(SIZES), value="Any size", label="Size", filterable=False)
+            search = gr.Textbox(label="Search", placeholder="name, account or id", max_lines=1)
         about = pages.view()
-        table = gr.Dataframe(
-            interactive=False, show_search="search", pinned_columns=1, max_height=620, buttons=[], elem_id="board"
-        )
+        table = gr.Dataframe(interactive=False, pinned_columns=1, max_height=620, buttons=[], elem_id="board")
         plot = gr.Plot(show_label=False)
         details, chosen = pages.view(), gr.State([])
         submitted = submission.build(store, benchmark)
 
-    filters = [benchmark, tiers, size]
-    triggers = [tab.select, submitted.change, benchmark.change, tiers.change, size.change]
+    filters = [benchmark, tiers, size, search]
+    triggers = [tab.select, submitted.change, benchmark.change, tiers.change, size.change, search.change]
     gr.on(triggers, show, filters, [about, table, plot, details, chosen], trigger_mode="always_last", **pages.DIRECT)
     table.select(choose, [benchmark, chosen], [details, chosen], **pages.DIRECT)

@@ -13,8 +13,8 @@ MODEL = "cycle_neutral.fer2013"
 
 def draw(photo: Photo) -> str:
     why = zoo.recognizer(MODEL).explain(photo.face)
-    picture = f"Generator: {photo.label}"
-    generator = photo.label if picture in why.pictures else why.label
+    picture = f"Generator: {photo.generator}"
+    generator = photo.generator if picture in why.pictures else why.label
     before = read_image(photo.content)
     after = why.neutralised(before, picture if picture in why.pictures else "Neutralised")
 

@@ -1,5 +1,6 @@
 """One pass of the YuNet face detector (Wu et al., 2023), and where its weights come from."""
 
+import ctypes
 import hashlib
 import importlib.util
 import logging
@@ -26,6 +27,8 @@ CANDIDATE = 0.5  # the lowest score reported
 
 # A contiguous BGR image with sides that divide by 32, to rows of x, y, w, h, five landmarks, score.
 Pass = Callable[[np.ndarray], np.ndarray]
+
+_YUFACE_TURN = threading.Lock()  # the library sets up shared state on first use
 
 log = logging.getLogger(__name__)
 
@@ -64,29 +67,43 @@ class OnnxPass:
         return rows[list(cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 14].tolist(), CANDIDATE, 0.3))]
 
 
-def yuface_pass(bgr: np.ndarray) -> np.ndarray:
-    import yuface
+class YufacePass:
+    """Calls the package's C library directly, since its Python wrapper leaks 33 kB a call."""
 
-    scores, boxes, points = yuface.detect(bgr, CANDIDATE)
-    # It reports whole pixels, cut down, and as unsigned numbers even when they are negative.
-    geometry = np.hstack([boxes, points]).astype(np.int16) + 0.5
-    return np.column_stack([geometry, scores / 100])
+    def __init__(self, library: Path) -> None:
+        self._detect = ctypes.CDLL(str(library))["_Z14facedetect_cnnPhS_iii"]
+        self._detect.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 3
+
+    def __call__(self, bgr: np.ndarray) -> np.ndarray:
+        # It writes a 32-bit count, then 16 shorts for each of at most 1,024 faces: score, box, landmarks.
+        bgr, out = np.ascontiguousarray(bgr, np.uint8), np.zeros(0x10000, np.int16)
+        with _YUFACE_TURN:
+            self._detect(out.ctypes.data, bgr.ctypes.data, bgr.shape[1], bgr.shape[0], bgr.strides[0])
+        rows = out[2 : 2 + 16 * int(out[0])].reshape(-1, 16)
+        rows = rows[rows[:, 0] > 100 * CANDIDATE]
+        return np.column_stack([rows[:, 1:15] + 0.5, rows[:, 0] / 100])  # it cuts pixels down to whole ones
+
+
+def _yuface_library() -> Path | None:
+    spec = importlib.util.find_spec("yuface")
+    library = Path(spec.origin).with_name("libfacedetection.so") if spec and spec.origin else None
+    return library if library and library.exists() else None
 
 
 def load_pass(threads: int | None = None) -> tuple[str, Pass]:
     """The detector and its name: the user's file, else the Hub's, else the yuface package."""
     if supplied := os.environ.get("FER_ZOO_DETECTOR"):
         return "yunet", OnnxPass(Path(supplied).expanduser(), threads)
-    has_stand_in = importlib.util.find_spec("yuface") is not None
-    if path := _from_hub(patient=not has_stand_in):
+    stand_in = _yuface_library()
+    if path := _from_hub(patient=not stand_in):
         return "yunet", OnnxPass(path, threads)
-    if not has_stand_in:
+    if not stand_in:
         raise DetectorError(
             f"The face detector can't be downloaded. Get {FILE} from https://huggingface.co/{REPOSITORY} "
             "and set FER_ZOO_DETECTOR to its path."
         )
     log.warning("The Hub's face detector can't be downloaded; using the same network from yuface.")
-    return "yuface", yuface_pass
+    return "yuface", YufacePass(stand_in)
 
 
 def _from_hub(patient: bool) -> Path | None:

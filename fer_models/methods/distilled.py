@@ -76,4 +76,4 @@ class Distilled(Method):
             self.head.bias.copy_(heads.bias.split(HEADS)[own])
 
     def heat_layer(self) -> nn.Module:
-        return self.backbone.get_submodule(self.backbone.feature_info[-2]["module"])
+        return self.backbone.get_submodule(self.backbone.feature_info[-3]["module"])

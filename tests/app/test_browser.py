@@ -154,5 +154,8 @@ def test_leaderboard_and_a_submission(page, tmp_path):
     page.locator("#board").get_by_text(name).last.click()
     expect(page.locator(".fz-confusions b")).to_have_text([name])
     assert f"'{name}" in download(page, "Download the table").read_text(encoding="utf-8")
+    page.get_by_label("Search").fill("IMG")
+    expect(page.locator("#board")).not_to_contain_text("distilled.fer2013")
+    expect(page.locator("#board")).to_contain_text(name)
     page.get_by_label("scored").uncheck()
     expect(page.locator("#board")).not_to_contain_text(name)

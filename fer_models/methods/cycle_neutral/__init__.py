@@ -111,7 +111,7 @@ class CycleNeutral(Method):
                 copy_rows(theirs, parent.expressions, mine[key], self.expressions)
 
     def heat_layer(self) -> nn.Module:
-        return self.cnn[2]
+        return self.generators.down12
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
         outputs = dict(zip(self.expressions, (self.neutralise(2 * image - 1)[0] + 1) / 2, strict=True))
