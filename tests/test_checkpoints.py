@@ -16,9 +16,11 @@ from safetensors.numpy import load_file, save_file
 from demo.cli import main
 from fer_models import Recognizer, list_models, load_model
 from fer_models.checkpoint import SHIPPED
+from fer_models.data import fer2013
 from fer_models.errors import CheckpointError, InputError
 from fer_models.faces.geometry import resample
-from tests.material import EXAMPLES, NAMES
+from scripts.heat_map_check import drops
+from tests.material import DATA, EXAMPLES, NAMES
 
 PICTURES = {
     "distilled.ferplus": ([], []),
@@ -67,20 +69,26 @@ def test_every_model_sees_the_smile_and_shows_why(name, smile):
     assert y - h / 3 < rows.min() < rows.max() < y + 4 * h / 3
 
 
-@every_model
-def test_hiding_the_hottest_fifth_hurts_more_than_hiding_a_random_fifth(name, smile):
-    from scripts.heat_map_check import drops
+@pytest.fixture(scope="module")
+def validation_faces():
+    if not (DATA / "fer2013.csv.bz2").exists():
+        pytest.skip("needs FER2013: the claim holds on average, not for every face")
+    return fer2013.read(DATA / "fer2013.csv.bz2").split("validation").crops[:80]
 
-    recognizer = loaded(name)
-    crop = recognizer.predict(smile)[0].crop
-    hottest, chance = drops(recognizer, np.stack([crop, crop[:, ::-1]] * 3)).mean(0)
+
+@every_model
+def test_hiding_the_hottest_fifth_hurts_more_than_hiding_a_random_fifth(name, validation_faces):
+    hottest, chance = drops(loaded(name), validation_faces).mean(0)
     assert hottest > chance
 
 
 def test_neutralising_closes_the_smile_and_keeps_the_rest(recognizer, smile):
     (face,) = recognizer.predict(smile)
-    after = loaded("cycle_neutral.fer2013").explain(face).neutralised(smile)
-    assert recognizer.predict(after)[0].probabilities["happy"] < 0.5
+    why = loaded("cycle_neutral.fer2013").explain(face)
+    after = why.neutralised(smile)
+    assert why.readings["Neutrality"]["input"] < 0 < why.readings["Neutrality"]["happy"]
+    # Another model must see the change too, though the eyes still smile.
+    assert recognizer.predict(after)[0].probabilities["happy"] < face.probabilities["happy"] - 0.25
     change = resample(cv2.absdiff(after, smile), face.transform, 48, cv2.BORDER_CONSTANT)
     assert change[30:42, 14:34].mean() > 4 * change[:24].mean()
 

@@ -10,8 +10,8 @@ from fer_models.faces.geometry import resample, similarity
 from fer_models.faces.read import Picture, read_image, to_uint8
 
 SIDE = 48
-# Where the detector's box falls on FER2013's images, as medians: its centre, and √(w·h).
-BOX_CENTRE, BOX_SIZE = (24.0, 22.9), 42.6
+# Where `Detector.confirm` puts its box on FER2013's validation images, as medians: its centre, and √(w·h).
+BOX_CENTRE, BOX_SIZE = (24.0, 24.5), 42.3
 
 
 def to_crop(face: Detection) -> np.ndarray:
