@@ -19,7 +19,7 @@ Row = dict[str, Any]
 def results(store: Store, benchmark: str | None = None) -> list[Result]:
     """Shipped results and submissions, pending ones too, by benchmark, then tier, then accuracy."""
     rescore(store, seconds=0.5)
-    everything = [*shipped_results(), *(s.result for s in store.submissions() if not s.withdrawn)]
+    everything = [*shipped_results(), *store.standing()]
     names, tiers = [benchmark] if benchmark else list(BENCHMARKS), list(TIERS)
     return sorted(
         (result for result in everything if result.benchmark in names),

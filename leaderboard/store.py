@@ -61,6 +61,10 @@ class Store:
         self._known = known
         return sorted(filter(None, known.values()), key=lambda submission: submission.received)
 
+    def standing(self) -> list[Result]:
+        """The results of the submissions that have not been withdrawn."""
+        return [submission.result for submission in self.submissions() if not submission.withdrawn]
+
     def upload(self, id_: str) -> Upload:
         return Upload.model_validate_json(self._path(id_).read_bytes().partition(b"\n")[2])
 

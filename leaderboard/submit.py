@@ -101,7 +101,7 @@ def _scored(result: Result, predictions: Predictions, benchmark: Benchmark) -> R
 
 def rescore(store: Store, everything: bool = False, seconds: float = math.inf) -> int:
     """Score the pending submissions, or all of them, whose answer key is here. Returns how many."""
-    due = [s.result for s in store.submissions() if not s.withdrawn and (everything or not s.result.metrics)]
+    due = [result for result in store.standing() if everything or not result.metrics]
     ready = {
         name for name in {r.benchmark for r in due} & BENCHMARKS.keys() if BENCHMARKS[name].answer_key() is not None
     }

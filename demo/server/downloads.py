@@ -19,10 +19,10 @@ from leaderboard.store import Store
 
 
 def _zipped(name: str) -> bytes:
-    content = io.BytesIO()
+    folder, content = open_checkpoint(name).folder, io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for file in FILES:
-            archive.write(open_checkpoint(name).folder / file, f"{name}/{file}")
+            archive.write(folder / file, f"{name}/{file}")
     return content.getvalue()
 
 

@@ -13,10 +13,11 @@ MODEL = "cycle_neutral.fer2013"
 
 def draw(photo: Photo) -> str:
     why = zoo.recognizer(MODEL).explain(photo.face)
-    picture = f"Generator: {photo.generator}"
-    generator = photo.generator if picture in why.pictures else why.label
+    generator, picture = photo.generator, f"Generator: {photo.generator}"
+    if picture not in why.pictures:
+        generator, picture = why.label, "Neutralised"
     before = read_image(photo.content)
-    after = why.neutralised(before, picture if picture in why.pictures else "Neutralised")
+    after = why.neutralised(before, picture)
 
     box = np.array(photo.face.box, float)
     side = 1.7 * box[2:].max()
