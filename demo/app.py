@@ -11,7 +11,7 @@ from demo.pages import render, static
 from demo.server import downloads, files, live
 from demo.server.guard import Guard
 from demo.session import KEPT_SECONDS
-from demo.tabs import about, compare, leaderboard, neutralise, photo, video
+from demo.tabs import about, compare, leaderboard, neutralise, papers, photo, video
 from demo.tabs import live as live_tab
 from leaderboard.store import Store
 
@@ -27,6 +27,7 @@ def build(store: Store) -> gr.Blocks:
             live_tab.build()
             video.build()
             leaderboard.build(store)
+            papers.build()
             about.build()
         api.build(store)
     return blocks

@@ -4,6 +4,7 @@ A checkpoint is a folder: `config.json`, the weights as fp16 in `model.safetenso
 the exported module with every weight left as a named input.
 """
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -71,6 +72,10 @@ class Checkpoint:
         except (OSError, SafetensorError) as error:
             raise CheckpointError(f"{self.folder / WEIGHTS} can't be read: {error}") from error
         return {name: t.astype(np.float32) if t.dtype.kind == "f" else t for name, t in tensors.items()}
+
+    def digest(self) -> str:
+        """SHA-256 of the weights."""
+        return hashlib.sha256((self.folder / WEIGHTS).read_bytes()).hexdigest()
 
     def check_shapes(self, tensors: dict[str, np.ndarray], wanted: dict[str, tuple[int, ...]]) -> None:
         """Refuse weights that are not exactly the network's."""

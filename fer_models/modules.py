@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,20 @@ def load(model: str | Path) -> Method:
     config = checkpoint.config
     try:
         module = method_class(config.method)(config.labels, **config.options)
-    except (TypeError, RuntimeError) as error:
+    except (TypeError, KeyError, RuntimeError) as error:
         raise CheckpointError(f"{checkpoint.folder / CONFIG} describes no network: {error}") from error
     tensors = checkpoint.tensors()
     checkpoint.check_shapes(tensors, {name: tuple(t.shape) for name, t in module.state_dict().items()})
     module.load_state_dict({name: torch.from_numpy(t) for name, t in tensors.items()})
     return module.eval()
+
+
+def relabelled(model: str | Path, labels: Sequence[str]) -> Method:
+    """A checkpoint's network with these labels, ready to be fine-tuned."""
+    parent = load(model)
+    module = type(parent)(labels, **parent.options)
+    module.inherit(parent)
+    return module
 
 
 def save(module: Method, folder: Path, name: str, training: dict[str, Any] | None = None) -> None:

@@ -124,6 +124,7 @@ def test_ckplus_in_both_layouts(crops, tmp_path):
         assert names(dataset) == ["disgust"] * 3 + ["contempt"] * 3
         assert dataset.split("test").extra["subjects"].tolist() == [0, 0, 0, 1, 1, 1]
         assert np.array_equal(dataset.split("test").crops[:3], crops[2:])
+    assert np.array_equal(ckplus.read(tmp_path / "owners").split("test").extra["first_frames"], [crops[0]] * 6)
 
 
 def test_jaffe(tmp_path):

@@ -4,11 +4,13 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from demo.cli.options import Commands, command, print_table
-from fer_models.errors import FerZooError
+from demo.cli.papers import print_ablations, print_claims
+from fer_models.errors import FerZooError, InputError
 
 
 def register(commands: Commands) -> None:
@@ -27,6 +29,8 @@ def register(commands: Commands) -> None:
     parser = command(commands, "leaderboard", leaderboard)
     parser.add_argument("--benchmark", "-b", help="default: all")
     parser.add_argument("--format", choices=("table", "json", "csv"), default="table")
+    parser.add_argument("--papers", action="store_true", help="the papers' claims beside what reproduces")
+    parser.add_argument("--ablations", action="store_true", help="what each part of a paper's method adds")
     parser.add_argument("--withdraw", metavar="ID", help="first take this submission off the board")
     parser.add_argument("--rescore", action="store_true", help="first score every submission again")
 
@@ -70,19 +74,15 @@ def leaderboard(args: Namespace) -> None:
     from leaderboard.store import Store
     from leaderboard.submit import rescore, withdraw
 
+    if args.papers or args.ablations:
+        return _papers(args)
     store = Store()
     if args.withdraw:
         print(f"Withdrew {withdraw(store, args.withdraw).entry.name}.", file=sys.stderr)
     if scored := rescore(store, everything=args.rescore):
         print(f"Submissions scored: {scored}.", file=sys.stderr)
     results = board.results(store, args.benchmark and get_benchmark(args.benchmark).name)
-    rows = board.rows(results)
-    if args.format == "json":
-        print(json.dumps(rows, indent=1))
-    elif args.format == "csv":
-        print(board.to_csv(rows), end="")
-    else:
-        print_table([_short(row) | {"beats next": board.beats_next(row), "id": row["id"]} for row in rows])
+    _show(board.rows(results), args.format, lambda rows: print_table(list(map(_short, rows))))
     for result in results:
         if result.accuracy is None:
             print(
@@ -90,6 +90,30 @@ def leaderboard(args: Namespace) -> None:
             )
 
 
+def _papers(args: Namespace) -> None:
+    from leaderboard.papers.findings import shipped_findings
+    from leaderboard.papers.tables import ablation_rows, claim_rows
+
+    if args.benchmark or args.withdraw or args.rescore:
+        raise InputError("--benchmark, --withdraw and --rescore go with the board, not with the papers' tables.")
+    rows, table = (ablation_rows, print_ablations) if args.ablations else (claim_rows, print_claims)
+    _show(rows(shipped_findings()), args.format, table)
+
+
+def _show(rows: list[dict[str, Any]], form: str, table: Callable[[list[dict[str, Any]]], None]) -> None:
+    from leaderboard.board import to_csv
+
+    if form == "json":
+        print(json.dumps(rows, indent=1))
+    elif form == "csv":
+        print(to_csv(rows), end="")
+    else:
+        table(rows)
+
+
 def _short(row: dict[str, Any]) -> dict[str, Any]:
+    from leaderboard.board import beats_next
+
     kept = {key.replace("_", " "): row[key] for key in ("benchmark", "tier", "rank", "name", "accuracy", "mean_recall")}
-    return kept | {"ms": row["one_face_ms"] and round(row["one_face_ms"], 2)}
+    milliseconds = row["one_face_ms"] and round(row["one_face_ms"], 2)
+    return kept | {"ms": milliseconds, "beats next": beats_next(row), "id": row["id"]}

@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from demo import pages
+from demo.charts import AMBER, GREY, INDIGO, styled
 from demo.tabs import submission
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS, get_benchmark
@@ -17,7 +18,6 @@ from leaderboard.store import Store
 SIZES = {"Any size": 0, "Under 1 M parameters": 10**6, "Under 5 M": 5 * 10**6, "Under 20 M": 20 * 10**6}
 MOST_CHOSEN = 3
 MOST_ROWS = 200  # of each tier; thousands would take the browser seconds, and search reaches the rest
-GREY = "#7c8798"  # legible on both themes
 
 
 def _rounded(value: float | None, unit: float = 1, places: int = 1) -> float | None:
@@ -60,24 +60,13 @@ def _plot(rows: list[board.Row]) -> go.Figure:
     figure = go.Figure(
         [
             points(board.pareto_front(ours), name="Pareto front", mode="lines", line={"shape": "hv", "color": GREY}),
-            points(timed["scored"], name="scored (submitter's time)", mode="markers", marker={"color": "#de9e00"}),
-            points(ours, name="reproduced", mode="markers+text", marker={"color": "#6366f1", "size": 11}),
+            points(timed["scored"], name="scored (submitter's time)", mode="markers", marker={"color": AMBER}),
+            points(ours, name="reproduced", mode="markers+text", marker={"color": INDIGO, "size": 11}),
         ]
     )
     figure.update_traces(textposition="top center", cliponaxis=False, hovertemplate="%{text}: %{y}% at %{x:.3f}")
-    axis = {"gridcolor": "rgba(124,135,152,.2)", "zeroline": False, "automargin": True}
-    return figure.update_layout(
-        template="none",
-        height=380,
-        margin={"t": 30, "r": 60, "b": 10, "l": 10},
-        paper_bgcolor="rgba(0,0,0,0)",
-        plot_bgcolor="rgba(0,0,0,0)",
-        font={"color": GREY},
-        legend={"orientation": "h", "y": 1.12},
-        xaxis=axis
-        | {"title": "Time for one face ÷ the reference network's", "type": "log", "dtick": "D2", "tickformat": "~g"},
-        yaxis=axis | {"title": "Accuracy (%)"},
-    )
+    time = {"title": "Time for one face ÷ the reference network's", "type": "log", "dtick": "D2", "tickformat": "~g"}
+    return styled(figure, 380, time, {"title": "Accuracy (%)"})
 
 
 def _key(result: Result) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """CK+ (Lucey et al., 2010): the last three frames of each labelled sequence, or CK+48's class folders."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +17,21 @@ _CODES = dict(enumerate(("neutral", "angry", "contempt", "disgust", "fear", "hap
 
 def read(root: Path) -> Dataset:
     notes = [path for path in files_under(root, {".txt"}) if path.stem.endswith("_emotion")]
-    items = _from_sequences(root, notes) if notes else folders.items(root)
+    if not notes:
+        return _build(folders.items(root))
+    pairs = list(_from_sequences(root, notes))
+    peaks, starts = _build(peak for peak, _ in pairs), _build(start for _, start in pairs).split("test")
+    if len(faces := peaks.split("test")) == len(starts) == len(pairs):
+        faces.extra["first_frames"] = starts.crops
+    return peaks
+
+
+def _build(items: Iterable[Item]) -> Dataset:
     return build("ckplus", [replace(item, split="test", subject=item.path.name[:4]) for item in items])
 
 
-def _from_sequences(root: Path, notes: list[Path]) -> Iterator[Item]:
+def _from_sequences(root: Path, notes: list[Path]) -> Iterator[tuple[Item, Item]]:
+    """Each labelled frame, with the neutral first frame of its sequence."""
     frames = defaultdict(list)  # names start with the person and the sequence: S005_001
     for path in files_under(root, IMAGE_SUFFIXES):
         frames[path.name[:8]].append(path)
@@ -30,4 +40,5 @@ def _from_sequences(root: Path, notes: list[Path]) -> Iterator[Item]:
             label = _CODES[int(float(note.read_bytes()))]
         except (ValueError, KeyError) as error:
             raise DataError(f"{note} does not hold an emotion code from 0 to 7.") from error
-        yield from (Item(path, label, "test") for path in frames[note.name[:8]][-3:])
+        sequence = frames[note.name[:8]]
+        yield from ((Item(path, label, "test"), Item(sequence[0], "neutral", "test")) for path in sequence[-3:])

@@ -18,7 +18,8 @@ class Split:
 
     crops: np.ndarray
     targets: np.ndarray
-    # More columns. `votes` is FER+'s, `subjects` numbers the people, `files` hashes the source files.
+    # More columns. `votes` is FER+'s, `subjects` numbers the people, `files` hashes the source files,
+    # and `first_frames` is the neutral start of each face's sequence.
     extra: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -27,6 +28,13 @@ class Split:
     def take(self, rows: np.ndarray) -> "Split":
         extra = {name: column[rows] for name, column in self.extra.items()}
         return Split(self.crops[rows], self.targets[rows], extra)
+
+    @staticmethod
+    def join(splits: "list[Split]") -> "Split":
+        """One after another, with the columns that all of them have."""
+        names = [name for name in splits[0].extra if all(name in split.extra for split in splits)]
+        extra = {name: np.concatenate([split.extra[name] for split in splits]) for name in names}
+        return Split(np.concatenate([s.crops for s in splits]), np.concatenate([s.targets for s in splits]), extra)
 
     def digest(self) -> str:
         """SHA-256 of the content, in order. Files stand for their crops, which vary with the detector."""

@@ -55,6 +55,10 @@ class Method(nn.Module):
         """The method's own intermediate numbers for one face, in named groups."""
         return {}
 
+    def rivals(self, images: Tensor) -> dict[str, Tensor]:
+        """Class scores from simpler ways of reading the same trained network, for ablations."""
+        return {}
+
     @classmethod
     def training_data(cls, name: str) -> Dataset:
         return load_dataset(name)

@@ -27,6 +27,13 @@ def adaptive_pooling(channels: int) -> nn.Conv2d:
     return pooling
 
 
+POOLINGS: dict[str, Callable[[int], nn.Module]] = {
+    "learned": adaptive_pooling,
+    "average": lambda _: nn.AvgPool2d(2),
+    "max": lambda _: nn.MaxPool2d(2),
+}
+
+
 def local_outlier_factor(distances: Tensor, same_class: Tensor, k: int = NEIGHBOURS) -> Tensor:
     """How much sparser each sample's surroundings are than its neighbours', within its class.
 
@@ -80,15 +87,16 @@ class Dmtl(Method):
     )
     label_rows = ("fine.classify.",)
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        super().__init__(labels)
+    def __init__(self, labels: Sequence[str], pooling: str = "learned", reweighting: bool = True) -> None:
+        super().__init__(labels, pooling=pooling, reweighting=reweighting)
+        pool = POOLINGS[pooling]
         self.shared = nn.Sequential(
             conv(1, 64, 5),
-            adaptive_pooling(64),
+            pool(64),
             conv(64, 128),
-            adaptive_pooling(128),
+            pool(128),
             conv(128, 256),
-            adaptive_pooling(256),
+            pool(256),
         )
         self.coarse = Branch(512, len(COARSE))
         self.fine = Branch(512 // 4, len(labels))
@@ -114,6 +122,7 @@ class Dmtl(Method):
                 distances = (2 - 2 * unit @ unit.T).clamp(min=1e-6).sqrt()
             same_class = targets[:, None] == targets
             weights = confidence(distances.detach(), same_class)
+            weights = weights if self.options["reweighting"] else torch.ones_like(weights)
 
             def reweighted(logits: Tensor, truth: Tensor) -> Tensor:
                 each = F.cross_entropy(logits, truth, reduction="none", label_smoothing=0.1)

@@ -47,8 +47,8 @@ def wld(grey: Tensor) -> Tensor:
     return torch.atan(difference / (grey + 1)) / math.pi + 0.5
 
 
-def fuse(grey: Tensor) -> Tensor:
-    return ALPHA * lbp(grey) + (1 - ALPHA) * wld(grey)
+def fuse(grey: Tensor, alpha: float = ALPHA) -> Tensor:
+    return alpha * lbp(grey) + (1 - alpha) * wld(grey)
 
 
 class Attention(nn.Module):
@@ -79,13 +79,13 @@ class FusionResnet(Method):
     )
     label_rows = ("resnet.fc.",)
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        super().__init__(labels)
+    def __init__(self, labels: Sequence[str], alpha: float = ALPHA, dilation: int = 2, attention: bool = True) -> None:
+        super().__init__(labels, alpha=alpha, dilation=dilation, attention=attention)
         self.resnet: Any = create_model(BACKBONE, in_chans=1, num_classes=len(labels), drop_rate=0.2)
         for block in self.stages()[0]:
             for layer in (block.conv1, block.conv2):
-                layer.dilation = layer.padding = (2, 2)
-        for stage in self.stages():
+                layer.dilation = layer.padding = (dilation, dilation)
+        for stage in self.stages() if attention else ():
             for block in stage:
                 block.se = Attention(block.conv2.out_channels)  # timm runs it before the residual addition
 
@@ -93,7 +93,7 @@ class FusionResnet(Method):
         return [self.resnet.layer1, self.resnet.layer2, self.resnet.layer3, self.resnet.layer4]
 
     def scores(self, images: Tensor) -> Tensor:
-        return self.resnet((fuse(enlarge(images)) - 0.5) * 4)
+        return self.resnet((fuse(enlarge(images), self.options["alpha"]) - 0.5) * 4)
 
     def fit(self, run: Run) -> None:
         if not run.fine_tuning:
@@ -108,12 +108,13 @@ class FusionResnet(Method):
         hooks = [
             stage[-1].se.spatial.register_forward_hook(lambda _, __, mask: masks.append(mask[0, 0]))
             for stage in self.stages()
+            if self.options["attention"]
         ]
         self.scores(image)
         for hook in hooks:
             hook.remove()
         grey = enlarge(image)
-        textures = {"LBP": lbp(grey)[0, 0], "WLD": wld(grey)[0, 0], "Fused": fuse(grey)[0, 0]}
+        textures = {"LBP": lbp(grey)[0, 0], "WLD": wld(grey)[0, 0], "Fused": fuse(grey, self.options["alpha"])[0, 0]}
         return textures | {
             f"Attention, stage {stage}": (mask - mask.min()) / (mask.max() - mask.min() + 1e-9)
             for stage, mask in enumerate(masks, start=1)

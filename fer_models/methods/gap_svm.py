@@ -92,6 +92,9 @@ class GapSvm(Method):
         self.svm.fit(run.infer(self.features, run.train["images"][rows]), run.train["targets"][rows])
         self.options["support_vectors"] = len(self.svm.vectors)
 
+    def rivals(self, images: Tensor) -> dict[str, Tensor]:
+        return {"softmax": self.softmax(self.features(images))}
+
     def heat_layer(self) -> nn.Module:
         return self.blocks
 

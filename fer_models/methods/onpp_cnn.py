@@ -15,6 +15,7 @@ from fer_models.methods.layers import CROP, centre_crop, conv, merge_ten_crops, 
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
+CHANNELS = ("Lighting corrected", "ONPP reconstruction")
 DIRECTIONS = 70
 NEIGHBOURS = 10
 PRINCIPAL_COMPONENTS = 256
@@ -107,11 +108,11 @@ class OnppCnn(Method):
     )
     label_rows = ("dense.6.",)
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        super().__init__(labels)
+    def __init__(self, labels: Sequence[str], channels: Sequence[str] = CHANNELS, hinge: bool = True) -> None:
+        super().__init__(labels, channels=channels, hinge=hinge)
         self.onpp = Onpp()
         self.convolutions = nn.Sequential(
-            conv(2, 32, 5),
+            conv(len(channels), 32, 5),
             nn.MaxPool2d(3, 2, padding=1),  # 21
             conv(32, 32, 3),
             nn.MaxPool2d(3, 2),  # 10
@@ -130,9 +131,10 @@ class OnppCnn(Method):
         )
 
     def prepare(self, images: Tensor) -> Tensor:
-        """Two channels: the corrected face and its ONPP reconstruction."""
+        """The corrected face and its ONPP reconstruction, as channels."""
         corrected = correct_lighting(images)
-        return torch.cat([corrected, self.onpp(corrected)], dim=1)
+        both = dict(zip(CHANNELS, (corrected, self.onpp(corrected)), strict=True))
+        return torch.cat([both[name] for name in self.options["channels"]], dim=1)
 
     def cnn(self, crops: Tensor) -> Tensor:
         return self.dense(self.convolutions(2 * crops - 1))
@@ -156,7 +158,8 @@ class OnppCnn(Method):
             self.onpp.fit(run.infer(correct_lighting, run.train["images"]), run.train["targets"])
         softmax = softmax_loss(lambda images: self.cnn(view(noise_between_eyes(images))))
         run.descend("softmax", self, SOFTMAX, softmax, validate)
-        run.descend("hinge", self.dense, HINGE, hinge, validate)
+        if self.options["hinge"]:
+            run.descend("hinge", self.dense, HINGE, hinge, validate)
 
     def heat_layer(self) -> nn.Module:
         return self.convolutions[4]
@@ -165,5 +168,4 @@ class OnppCnn(Method):
         return merge_ten_crops(onto(maps, CROP))
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
-        corrected, reconstruction = self.prepare(image)[0]
-        return {"Lighting corrected": corrected, "ONPP reconstruction": reconstruction}
+        return dict(zip(self.options["channels"], self.prepare(image)[0], strict=True))

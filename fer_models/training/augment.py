@@ -12,7 +12,8 @@ def _uniform(images: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(low, high)
 
 
-def _warp(images: Tensor, strength: float) -> Tensor:
+def warp(images: Tensor, strength: float) -> Tensor:
+    """A random turn, zoom and shift."""
     angle = _uniform(images, -1, 1) * math.radians(15) * strength
     zoom = 1 + _uniform(images, -0.2, 0.15) * strength
     dx, dy = (_uniform(images, -0.2, 0.2) * strength for _ in "xy")  # the frame spans -1 to 1
@@ -20,8 +21,7 @@ def _warp(images: Tensor, strength: float) -> Tensor:
     matrices = torch.cat([cos, -sin, dx, sin, cos, dy], dim=1).view(-1, 2, 3)
     grid = F.affine_grid(matrices, list(images.shape), align_corners=False)
     # Bilinear sampling would leave training faces softer than the ones the model is tested on.
-    warped = F.grid_sample(images, grid, "bicubic", "border", align_corners=False).clamp(0, 1)
-    return torch.where(_uniform(images, 0, 1) < 0.85, warped, images)
+    return F.grid_sample(images, grid, "bicubic", "border", align_corners=False).clamp(0, 1)
 
 
 def _relight(images: Tensor, strength: float) -> Tensor:
@@ -40,7 +40,9 @@ def _erase(images: Tensor, share: float) -> Tensor:
 def augment(images: Tensor, strength: float, erase: float) -> Tensor:
     """Flip, warp, relight and erase (N, 1, H, W) images in 0..1."""
     images = torch.where(_uniform(images, 0, 1) < 0.5, images.flip(3), images)
-    return _erase(_relight(_warp(images, strength), strength), erase)
+    warped = warp(images, strength)
+    images = torch.where(_uniform(images, 0, 1) < 0.85, warped, images)
+    return _erase(_relight(images, strength), erase)
 
 
 def mix(images: Tensor) -> Tensor:

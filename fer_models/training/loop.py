@@ -19,7 +19,7 @@ from fer_models.errors import FerZooError
 from fer_models.storage import replacing
 from fer_models.training.augment import augment
 from fer_models.training.depthwise import FastDepthwise
-from fer_models.training.recipe import Budget, Recipe, Recipes
+from fer_models.training.recipe import Budget, Recipe, Recipes, Schedule
 
 Batch = dict[str, Tensor]  # images (N, 1, 48, 48) in 0..1, targets, and the split's extra columns
 Terms = dict[str, Tensor]  # named parts of a loss; the loop minimises their sum
@@ -47,12 +47,13 @@ class Run:
     train: Batch
     validation: Batch
     budget: Budget
-    folder: Path  # state after each epoch, to resume from
+    folder: Path | None  # state after each epoch, to resume from; a brief run has none, and reports no progress
     lineage: str  # what the result depends on so far; saved state is reused only under the same
     seed: int = 0
     fine_tuning: bool = False
     smoke: bool = False
     epochs: int | None = None  # overrides every stage's
+    schedule: Schedule | None = None  # replaces the budget's length, batch and rate
     stages: list[dict[str, Any]] = field(default_factory=list)
     state_files: list[Path] = field(default_factory=list)
 
@@ -92,7 +93,7 @@ class Run:
         validate: Callable[[], dict[str, float]],
     ) -> None:
         """Minimise `loss` over the parameters of `module`, resuming where a killed run stopped."""
-        recipe = self._choose(recipes)
+        recipe = self._choose(name, recipes)
         per_epoch = max(1, len(self.train["images"]) // recipe.batch)
         total = min(recipe.epochs * per_epoch, recipe.max_steps or recipe.epochs * per_epoch)
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -107,24 +108,25 @@ class Run:
         )
 
         self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}".encode()).hexdigest()
-        saved = self.folder / f"{name}-{self.lineage[:12]}.pt"
-        self.state_files.append(saved)
+        saved = self.folder and self.folder / f"{name}-{self.lineage[:12]}.pt"
+        self.state_files += [saved] if saved else []
         curve: list[dict[str, float]] = []
-        if saved.exists():
+        if saved and saved.exists():
             state = torch.load(saved, map_location=self.device, weights_only=True)
             module.load_state_dict(state["module"])
             optimiser.load_state_dict(state["optimiser"])
             curve = state["curve"]
 
         step = min(total, len(curve) * per_epoch)
-        with tqdm(desc=f"{self.folder.name} {name}", total=total, initial=step, mininterval=1) as bar:
+        title = saved and f"{saved.parent.name} {name}"
+        with tqdm(desc=title, total=total, initial=step, mininterval=1, disable=not saved) as bar:
             while step < total:
                 started, steps = time.perf_counter(), min(per_epoch, total - step)
                 torch.manual_seed(self.seed * 100_003 + len(self.stages) * 1009 + len(curve))
                 module.train()
                 sums: Terms = {}
                 for batch in self._batches(recipe, steps):
-                    rate = recipe.learning_rate * _schedule(step, total)
+                    rate = recipe.learning_rate * _rate_share(step, total)
                     for group in optimiser.param_groups:
                         group["lr"] = rate * group.get("lr_scale", 1)
                     with self.mixed_precision():
@@ -140,19 +142,22 @@ class Run:
                 point = {f"{key}_loss": value.item() / steps for key, value in sums.items()}
                 if not all(map(math.isfinite, point.values())):
                     raise FerZooError(f"Training diverged in stage '{name}', at step {step}.")
-                point |= validate()
+                point |= validate() if saved else {}
                 bar.set_postfix(point)
                 point |= {"step": step, "seconds": time.perf_counter() - started}
                 curve.append({key: round(value, 4) for key, value in point.items()})
-                with replacing(saved) as scratch:
-                    state = {"module": module.state_dict(), "optimiser": optimiser.state_dict()}
-                    torch.save(state | {"curve": curve}, scratch)
+                if saved:
+                    with replacing(saved) as scratch:
+                        state = {"module": module.state_dict(), "optimiser": optimiser.state_dict()}
+                        torch.save(state | {"curve": curve}, scratch)
         module.eval()
         self.stages.append({"name": name, "recipe": asdict(recipe), "curve": curve})
 
-    def _choose(self, recipes: Recipes) -> Recipe:
+    def _choose(self, stage: str, recipes: Recipes) -> Recipe:
         recipe = recipes.gpu if self.budget == "gpu" and not self.fine_tuning else recipes.cpu
-        if self.fine_tuning:
+        if self.schedule:
+            recipe = self.schedule.applied_to(stage, recipes.cpu)
+        elif self.fine_tuning:
             rate = recipe.learning_rate / 8
             recipe = replace(recipe, batch=32, learning_rate=rate, epochs=20, max_steps=FINE_TUNE_STEPS)
         if self.budget == "quick":
@@ -174,5 +179,5 @@ class Run:
             yield batch | {"images": augment(batch["images"], recipe.augment, recipe.erase)}
 
 
-def _schedule(step: int, total: int) -> float:
+def _rate_share(step: int, total: int) -> float:
     return min(1, (step + 1) / (0.05 * total)) * (1 + math.cos(math.pi * step / total)) / 2

@@ -1,6 +1,6 @@
 """The settings of one stage of gradient descent, and the budgets that choose between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Budget = Literal["quick", "cpu", "gpu"]
@@ -28,3 +28,21 @@ class Recipes:
 
     cpu: Recipe
     gpu: Recipe
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A set amount of training, however many faces there are, so that two ways of splitting them get the same."""
+
+    steps: int
+    batch: int = 32
+    rate: float = 1.0  # as a share of each stage's own
+    stage_steps: dict[str, int] = field(default_factory=dict)  # stages that differ from `steps`
+
+    def applied_to(self, stage: str, recipe: Recipe) -> Recipe:
+        steps, rate = self.stage_steps.get(stage, self.steps), recipe.learning_rate * self.rate
+        return replace(recipe, epochs=steps, max_steps=steps, batch=self.batch, learning_rate=rate)
+
+    def __str__(self) -> str:
+        others = "".join(f", {stage} {steps}" for stage, steps in self.stage_steps.items())
+        return f"{self.steps} steps of {self.batch} faces{others}"

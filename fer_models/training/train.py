@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fer_models import modules
-from fer_models.checkpoint import CONFIG, WEIGHTS, list_models, open_checkpoint
+from fer_models.checkpoint import CONFIG, list_models, open_checkpoint
 from fer_models.data.dataset import Dataset, Split
 from fer_models.data.registry import open_data
 from fer_models.errors import CheckpointError, InputError
@@ -52,9 +52,8 @@ def train(model: str, settings: Settings, data: str | None = None, output: Path 
     torch.manual_seed(settings.seed)
     if data:
         parent, dataset = open_checkpoint(model), open_data(data).for_training(settings.seed)
-        method, origin = parent.config.method, hashlib.sha256((parent.folder / WEIGHTS).read_bytes()).hexdigest()
-        module = method_class(method)(dataset.labels, **parent.config.options)
-        module.inherit(modules.load(model))
+        method, origin = parent.config.method, parent.digest()
+        module = modules.relabelled(model, dataset.labels)
     else:
         method, origin = model.partition(".")[0], ""
         if method not in METHODS or model not in checkpoints_of(method):

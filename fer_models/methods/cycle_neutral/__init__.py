@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from fer_models.checkpoint import Card
 from fer_models.errors import DataError
 from fer_models.methods.base import Method, copy_rows, named
-from fer_models.methods.cycle_neutral.gans import Generators
+from fer_models.methods.cycle_neutral.gans import Generators, average_of, repeat_into
 from fer_models.methods.cycle_neutral.transfer import Transfer
 from fer_models.methods.layers import conv
 from fer_models.training.loop import Batch, Run, Terms, accuracy
@@ -71,8 +71,7 @@ class CycleNeutral(Method):
         self.fit_svm(run)
         self.cnn.requires_grad_(False)
         transfer = Transfer(run, self.labels, self.generators, self.cnn[:3], lambda: self.fit_decision(run))
-        if not run.fine_tuning:
-            transfer.share()
+        transfer.share()
         transfer.cycle_gans()
         self.cnn.requires_grad_(True)
         self.fit_decision(run)
@@ -96,7 +95,7 @@ class CycleNeutral(Method):
     def fit_decision(self, run: Run) -> dict[str, float]:
         """Calibrate the margins into class scores, on faces that the networks were not trained on."""
         margins, targets = run.infer(self.margins, run.validation["images"]), run.validation["targets"]
-        fitted = LogisticRegression(max_iter=1000).fit(margins.cpu(), targets.cpu())
+        fitted = LogisticRegression(C=100, max_iter=5000).fit(margins.cpu(), targets.cpu())
         for parameter, values in ((self.decision.weight, fitted.coef_), (self.decision.bias, fitted.intercept_)):
             # With two classes scikit-learn scores only the second, against zero.
             parameter.zero_()[-len(values) :] = torch.tensor(values).to(parameter)
@@ -105,10 +104,22 @@ class CycleNeutral(Method):
     def inherit(self, parent: Method) -> None:
         assert isinstance(parent, CycleNeutral)
         super().inherit(parent)
+        typical = Generators(1)  # where an expression that the parent lacks starts from
+        typical.load_state_dict(average_of(parent.generators, len(parent.expressions)))
+        repeat_into(self.generators, typical)
         mine = self.generators.state_dict()
         for key, theirs in parent.generators.state_dict().items():
             if theirs.ndim:
                 copy_rows(theirs, parent.expressions, mine[key], self.expressions)
+
+    def rivals(self, images: Tensor) -> dict[str, Tensor]:
+        faces = 2 * images - 1
+        gates = self.generators.propose(faces.expand(-1, len(self.expressions), -1, -1))[1].flatten(1)
+        at = self.labels.index("neutral")  # which wins when no gate opens
+        return {
+            "own CNN": self.one_hot(self.cnn(faces)),
+            "gates alone": torch.cat([gates[:, :at], torch.zeros_like(gates[:, :1]), gates[:, at:]], dim=1),
+        }
 
     def heat_layer(self) -> nn.Module:
         return self.generators.down12

@@ -15,6 +15,12 @@ def repeat_into(grouped: nn.Module, single: nn.Module) -> None:
         wanted[key].copy_(torch.cat([value] * (len(wanted[key]) // len(value))) if value.ndim else value)
 
 
+def average_of(grouped: nn.Module, count: int) -> dict[str, Tensor]:
+    """The weights of one network, as the mean of a grouped network's."""
+    weights = grouped.state_dict()
+    return {key: value.unflatten(0, (count, -1)).mean(0) if value.ndim else value for key, value in weights.items()}
+
+
 def opening(odds: Tensor) -> Tensor:
     """How much of its change a generator makes. Steep, since half a change leaves a double mouth."""
     return (2.5 * odds).sigmoid()

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, opening, repeat_into
+from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, average_of, opening, repeat_into
 from fer_models.methods.cycle_neutral.pairs import Pairs, frontal
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
@@ -78,7 +78,11 @@ class Transfer:
             repeat_into(self.generators, shared)
             return self.validate()
 
-        self.run.descend("warm-up", nn.ModuleList([shared, critic]), WARM_UP, warm_up, validate)
+        if self.run.fine_tuning:  # the generators began as copies of one, so their mean is a generator too
+            gates = self.generators.gate.state_dict(prefix="gate.")
+            shared.load_state_dict(average_of(self.generators, self.count) | gates)
+        else:
+            self.run.descend("warm-up", nn.ModuleList([shared, critic]), WARM_UP, warm_up, validate)
         self.run.descend("lips", shared, LIPS, lips, validate)
         repeat_into(self.generators, shared)  # a resumed stage may have had no epoch left to validate
         repeat_into(self.on_neutral, critic)

@@ -1,0 +1,80 @@
+"""Findings as tables: each claim beside what came out, and what each part of a method adds."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from leaderboard.papers.experiments import PAPERS, RIVALS_FROM, WHOLE, claims_of
+from leaderboard.papers.findings import Finding
+
+Row = dict[str, Any]
+
+
+def claim_rows(findings: Sequence[Finding], methods: Sequence[str] = PAPERS) -> list[Row]:
+    """One row per claim, and per dataset that we add. What was not run is None."""
+    found = {(finding.method, finding.dataset, finding.kind): finding for finding in findings}
+    rows = []
+    for claim in (claim for method in methods for claim in claims_of(method)):
+        paper, strict = (
+            found.get((claim.method, claim.dataset, "paper")),
+            found.get((claim.method, claim.dataset, "strict")),
+        )
+        row: Row = {"method": claim.method, "dataset": claim.dataset, "claimed": claim.claimed}
+        row |= {"paper_protocol": paper and paper.mean(), "strict_protocol": strict and strict.mean()}
+        for name, finding in {"paper": paper, "strict": strict}.items():
+            row |= {
+                f"{name}_spread": finding and finding.spread,
+                f"{name}_split": finding and finding.protocol,
+                f"{name}_same_person": finding and finding.mean("same_person"),
+                f"{name}_same_picture": finding and finding.mean("same_picture"),
+                f"{name}_nearest_picture": finding and finding.mean("nearest_picture"),
+            }
+        either = paper or strict
+        row["budget"] = either and either.budget
+        row["neutral_from"] = either and either.folds[0].neutral_from
+        row["not_run"] = "" if either else claim.not_run or "no result"
+        rows.append(row)
+    return rows
+
+
+def ablation_rows(findings: Sequence[Finding], methods: Sequence[str] = PAPERS) -> list[Row]:
+    """Each variant against the whole method, on the same folds and seeds."""
+    rows = []
+    for method in methods:
+        own = [finding for finding in findings if finding.method == method]
+        for whole in (finding for finding in own if finding.variant == WHOLE):
+            if whole.kind == "ablation":
+                variants = {f.variant: [fold.accuracy for fold in f.folds] for f in own if f.variant != WHOLE}
+            elif (whole.dataset, whole.kind) == RIVALS_FROM.get(method):
+                variants = {name: [fold.rivals[name] for fold in whole.folds] for name in whole.folds[0].rivals}
+            else:
+                continue
+            rows += [_compared(whole, variant, scores) for variant, scores in variants.items()]
+    return rows
+
+
+def _compared(whole: Finding, variant: str, scores: list[float]) -> Row:
+    from scipy.stats import t  # slow to import, and the claims don't need it
+
+    changes = [score - fold.accuracy for score, fold in zip(scores, whole.folds, strict=True)]
+    change = statistics.fmean(changes)
+    margin = float(t.ppf(0.975, len(changes) - 1)) * statistics.stdev(changes) / len(changes) ** 0.5
+    return {
+        "method": whole.method,
+        "dataset": whole.dataset,
+        "variant": variant,
+        "accuracy": round(statistics.fmean(scores), 2),
+        "whole_method": whole.mean(),
+        "change": round(change, 2),
+        "margin": round(margin, 2),  # of a paired 95% interval
+        "verdict": "within noise" if abs(change) <= margin else "better" if change > 0 else "worse",
+        "runs": len(changes),
+        "split": whole.protocol,
+        "budget": whole.budget,
+    }
+
+
+def with_spread(row: Row, kind: str) -> str:
+    """A claim row's `paper` or `strict` figure, for people to read."""
+    mean, spread = row[f"{kind}_protocol"], row[f"{kind}_spread"]
+    return "–" if mean is None else f"{mean:.1f}" + ("" if spread is None else f" ± {spread:.1f}")

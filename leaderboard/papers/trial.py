@@ -1,0 +1,87 @@
+"""One run of one experiment: deal the faces, train, and test once."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import accuracy_score, recall_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from fer_models import modules
+from fer_models.checkpoint import open_checkpoint
+from fer_models.data.dataset import Split
+from fer_models.data.registry import load_dataset
+from fer_models.hardware import processor
+from fer_models.labels import ALL
+from fer_models.methods import method_class
+from fer_models.training.loop import Run, to_batch
+from fer_models.training.train import Settings
+from leaderboard.papers.experiments import Experiment
+from leaderboard.papers.findings import Fold
+from leaderboard.papers.folds import deal, with_neutral
+
+
+def trial(experiment: Experiment, number: int, settings: Settings, state: Path) -> Fold:
+    """`state` is where a long run keeps its progress."""
+    started, dataset, device = time.process_time(), load_dataset(experiment.dataset), settings.torch_device()
+    faces = deal(dataset, experiment.protocol, number)
+    train, neutral = faces.train, ""
+    if experiment.method == "cycle_neutral":
+        train, neutral = with_neutral(train, dataset, number)
+    known, targets = np.unique(train.targets, return_inverse=True)
+    labels = [ALL[index] for index in known]
+
+    torch.manual_seed(number)
+    fine_tuning = experiment.start == "checkpoint" and experiment.schedule is not None
+    if fine_tuning:
+        module = modules.relabelled(experiment.parent, labels)
+    elif experiment.start == "checkpoint":
+        module = modules.load(experiment.parent)
+    else:
+        module = method_class(experiment.method)(labels, **experiment.options)
+
+    # Test faces reach no stage. What a method calibrates on its validation set, it gets from its training faces.
+    columns = to_batch(Split(train.crops, targets), device)
+    sample = torch.randperm(len(targets))[:2000]
+    run = Run(
+        columns,
+        {name: column[sample] for name, column in columns.items()},
+        open_checkpoint(experiment.parent).config.training["budget"],
+        None if experiment.schedule else state,
+        state.name,
+        number,
+        fine_tuning=fine_tuning,
+        smoke=settings.smoke,
+        schedule=experiment.schedule,
+    )
+    module.to(device)
+    if experiment.schedule or experiment.start == "scratch":
+        module.fit(run)
+    module.eval()
+
+    def score(answers: np.ndarray) -> float:
+        truth = faces.test.targets
+        if experiment.protocol.per_class:  # an official test set is not balanced, and the paper's was
+            return round(100 * recall_score(truth, answers, labels=np.unique(truth), average="macro"), 3)
+        return round(100 * accuracy_score(truth, answers), 3)
+
+    def score_outputs(scores: torch.Tensor) -> float:
+        """Borrowed neutral faces are not among the answers."""
+        return score(known[np.where(np.isin(known, faces.train.targets), scores.cpu(), -np.inf).argmax(1)])
+
+    with torch.no_grad():
+        parts = to_batch(Split(faces.test.crops, faces.test.targets), device)["images"].split(32)
+        scores, rivals = torch.cat([module.scores(part) for part in parts]), [module.rivals(part) for part in parts]
+    pixels, test_pixels = (split.crops.reshape(len(split), -1).astype("f4") for split in (faces.train, faces.test))
+    return Fold(
+        faces=len(faces.test),
+        accuracy=score_outputs(scores),
+        rivals={name: score_outputs(torch.cat([part[name] for part in rivals])) for name in rivals[0]},
+        nearest_picture=score(KNeighborsClassifier(1).fit(pixels, faces.train.targets).predict(test_pixels)),
+        same_person=faces.shared("subjects"),
+        same_picture=faces.shared("pictures"),
+        neutral_from=neutral,
+        hardware=processor(device),
+        cpu_seconds=round(time.process_time() - started, 1),
+    )
