@@ -12,8 +12,9 @@ import numpy as np
 from demo import pages, zoo
 from demo.server.files import PHOTO_BYTES, taking
 from fer_models import DEFAULT_MODEL, Face, FerZooError
+from fer_models.faces.detect import FINEST
 from fer_models.faces.geometry import shrink
-from fer_models.faces.read import read_image
+from fer_models.faces.read import read_draft, read_image
 
 KEPT_SECONDS = 900
 PREVIEW = 1000  # long side
@@ -42,10 +43,10 @@ class Photo:
 
 
 def load(file: Path) -> Photo:
-    rgb = read_image(file)
-    faces = zoo.recognizer(DEFAULT_MODEL).predict(rgb)
+    draft = read_draft(file, FINEST)
+    faces = zoo.recognizer(DEFAULT_MODEL).predict_draft(draft)
     largest = max(range(len(faces)), key=lambda index: faces[index].box[2], default=0)
-    return Photo(file.read_bytes(), shrink(rgb, PREVIEW), (rgb.shape[1], rgb.shape[0]), faces, largest)
+    return Photo(file.read_bytes(), shrink(draft.rgb, PREVIEW), draft.size, faces, largest)
 
 
 @cache

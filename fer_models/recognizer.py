@@ -9,18 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fer_models.checkpoint import DEFAULT_MODEL, open_checkpoint
+from fer_models.cuda import Faster
 from fer_models.errors import InputError
 from fer_models.faces.align import cut, ready_cut_batch, to_crop
-from fer_models.faces.detect import Detection, Detector, shared_detector
+from fer_models.faces.detect import FACE_IN_WINDOW, FINEST, Detection, Detector, shared_detector
 from fer_models.faces.geometry import clip_box
-from fer_models.faces.read import Picture, read_image
-from fer_models.runtime import INPUT, session, standalone
+from fer_models.faces.read import Draft, Picture, read_draft, read_image
+from fer_models.runtime import cpu_network
 
 if TYPE_CHECKING:
     from fer_models.explain import Explainer, Explanation
     from fer_models.stream import Frame
-
-BATCH = 16  # faces per run; more is no faster and takes more memory
 
 
 class Face(dict[str, Any]):
@@ -58,7 +57,7 @@ class Recognizer:
         self.checkpoint = open_checkpoint(model)
         self.labels = list(self.checkpoint.config.labels)
         self._threads = threads
-        self._session = session(standalone(self.checkpoint), threads)
+        self._network = Faster(self.checkpoint.folder, cpu_network(self.checkpoint, threads))
         self._explainer: Explainer | None = None
         self._explaining = threading.Lock()
 
@@ -69,15 +68,22 @@ class Recognizer:
 
     def predict(self, image: Picture, boxes: ArrayLike | None = None) -> list[Face]:
         """Every face from left to right or, given x, y, w, h boxes, one face for each."""
-        rgb = read_image(image)
         if boxes is None:
-            return self.classify(rgb, self.detector.detect(rgb))
-        supplied = [Detection(box) for box in _checked(boxes, rgb)]
+            return self.predict_draft(read_draft(image, FINEST))
+        photo = read_draft(image)
+        supplied = [Detection(box) for box in _checked(boxes, *photo.size)]
         # Other detectors frame a face differently, so ours frames it again where it can see it.
-        faces = self.classify(rgb, [self.detector.confirm(rgb, face) or face for face in supplied])
+        faces = self.classify(photo, [self.detector.confirm(photo.rgb, face) or face for face in supplied])
         for face, given in zip(faces, supplied, strict=True):
-            face["box"] = clip_box(given.box, *rgb.shape[1::-1])
+            face["box"] = clip_box(given.box, *photo.size)
         return faces
+
+    def predict_draft(self, draft: Draft) -> list[Face]:
+        """Every face. The picture is decoded in full only if one is too small to be read from the draft."""
+        candidates = self.detector.candidates(draft.rgb, scale=draft.scale)
+        if any(candidate.size < FACE_IN_WINDOW for candidate in candidates):
+            candidates, draft = [candidate.scaled(draft.scale) for candidate in candidates], draft.in_full()
+        return self.classify(draft, self.detector.confirm_all(draft.rgb, candidates))
 
     def predict_cropped(self, image: Picture) -> Face:
         """The result for a picture that is already only a face."""
@@ -95,23 +101,17 @@ class Recognizer:
 
     def predict_crops(self, crops: Picture | Iterable[Picture]) -> np.ndarray:
         """Probabilities (N, len(labels)) for ready-cut faces of any size, grey or RGB."""
-        batch = ready_cut_batch(crops)
-        probabilities = np.empty((len(batch), len(self.labels)), np.float32)
-        for start in range(0, len(batch), BATCH):
-            part = batch[start : start + BATCH, None] / np.float32(255)
-            probabilities[start : start + BATCH] = self._session.run(None, {INPUT: part})[0]
-        return probabilities
+        return self._network(ready_cut_batch(crops))
 
-    def classify(self, rgb: np.ndarray, detections: Sequence[Detection]) -> list[Face]:
-        """The results for faces already found in a uint8 RGB array."""
-        transforms = [to_crop(detection) for detection in detections]
-        crops = np.array([cut(rgb, transform) for transform in transforms])
+    def classify(self, draft: Draft, detections: Sequence[Detection]) -> list[Face]:
+        """The results, in the full picture's pixels, for faces already found in the draft's."""
+        crops = np.array([cut(draft.rgb, to_crop(detection)) for detection in detections])
         faces = []
-        for found, transform, crop, row in zip(detections, transforms, crops, self.predict_crops(crops), strict=True):
-            size = rgb.shape[1::-1]
-            points = [] if found.landmarks is None else found.landmarks.clip(0, size).round(1).tolist()
-            face = Face(self.verdict(row), box=clip_box(found.box, *size), landmarks=list(map(tuple, points)))
-            face.crop, face.transform = crop, transform
+        for detection, crop, row in zip(detections, crops, self.predict_crops(crops), strict=True):
+            found = detection.scaled(draft.scale)
+            points = [] if found.landmarks is None else found.landmarks.clip(0, draft.size).round(1).tolist()
+            face = Face(self.verdict(row), box=clip_box(found.box, *draft.size), landmarks=list(map(tuple, points)))
+            face.crop, face.transform = crop, to_crop(found)
             faces.append(face)
         return faces
 
@@ -129,6 +129,7 @@ class Recognizer:
             raise InputError("explain takes one of the faces that predict returned.")
         if label is not None and label not in self.labels:
             raise InputError(f"This model has no class '{label}'; it has {', '.join(self.labels)}.")
+        label = label or self.verdict(self.predict_crops(face.crop)[0])["label"]
         with self._explaining:  # hooks on the torch module would see another thread's face
             if self._explainer is None:
                 from fer_models.explain import Explainer
@@ -137,7 +138,7 @@ class Recognizer:
             return self._explainer.explain(face.crop, face.transform, label)
 
 
-def _checked(boxes: ArrayLike, rgb: np.ndarray) -> np.ndarray:
+def _checked(boxes: ArrayLike, width: int, height: int) -> np.ndarray:
     try:
         array = np.array(boxes, np.float64, ndmin=2)
     except (TypeError, ValueError) as error:
@@ -146,7 +147,6 @@ def _checked(boxes: ArrayLike, rgb: np.ndarray) -> np.ndarray:
         return array.reshape(0, 4)
     if array.shape[1:] != (4,) or not np.isfinite(array).all():
         raise InputError("boxes must be rows of four numbers: x, y, w, h.")
-    height, width = rgb.shape[:2]
     for box in array:
         if min(clip_box(box, width, height)[2:]) < 2 or box[2:].max() > 2 * max(width, height):
             raise InputError(f"The box {box.tolist()} is not x, y, w, h in pixels of this {width}×{height} image.")

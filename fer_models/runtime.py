@@ -1,12 +1,16 @@
 """Running networks on ONNX Runtime."""
 
 import os
+import platform
+from collections.abc import Callable
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from fer_models.checkpoint import GRAPH, Checkpoint
 from fer_models.errors import CheckpointError
-from fer_models.graphs import read_model
+from fer_models.graphs import add_tensor, read_model
+from fer_models.int8 import use_int8
 
 # ONNX Runtime reports its use to Microsoft unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -14,10 +18,16 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 INPUT, OUTPUT = "crops", "probabilities"
+BATCH = 16  # faces per run; more is no faster and takes more memory
+
+Network = Callable[[np.ndarray], np.ndarray]  # (N, 48, 48) uint8 to probabilities
 
 
-def standalone(checkpoint: Checkpoint) -> bytes:
-    """The checkpoint as one ONNX file: its graph with the weights filled in."""
+def standalone(checkpoint: Checkpoint, tuned: bool = False) -> bytes:
+    """The checkpoint as one ONNX file: its graph with the weights filled in.
+
+    A `tuned` one is for ONNX Runtime on this processor; any other is exact, and runs anywhere.
+    """
     path = checkpoint.folder / GRAPH
     try:
         model = read_model(path)
@@ -31,11 +41,12 @@ def standalone(checkpoint: Checkpoint) -> bytes:
     tensors, weights = checkpoint.tensors(), graph.input[1:]
     wanted = {i.name: tuple(d.dim_value for d in i.type.tensor_type.shape.dim) for i in weights}
     checkpoint.check_shapes(tensors, wanted)
+    if tuned and platform.machine().lower() in ("x86_64", "amd64"):  # elsewhere the kernel may be emulated
+        use_int8(model, tensors)
     used = {name for node in graph.node for name in node.input}
-    for value in weights:
-        if value.name in used:
-            kind, content = value.type.tensor_type.elem_type, tensors.pop(value.name).tobytes()
-            graph.initializer.add(name=value.name, dims=wanted[value.name], data_type=kind, raw_data=content)
+    for name in wanted:
+        if name in used:
+            add_tensor(graph, name, tensors.pop(name))
     del graph.input[1:]
     notes = {"name": checkpoint.config.name, "labels": ",".join(checkpoint.config.labels), "pixels": "0..1"}
     for key, note in notes.items():
@@ -50,3 +61,16 @@ def session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSe
     # The detector and each model have a pool of their own; spinning ones would starve each other.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def cpu_network(checkpoint: Checkpoint, threads: int | None = None) -> Network:
+    loaded = session(standalone(checkpoint, tuned=True), threads)
+
+    def run(crops: np.ndarray) -> np.ndarray:
+        probabilities = np.empty((len(crops), len(checkpoint.config.labels)), np.float32)
+        for start in range(0, len(crops), BATCH):
+            part = crops[start : start + BATCH, None] / np.float32(255)
+            probabilities[start : start + BATCH] = loaded.run(None, {INPUT: part})[0]
+        return probabilities
+
+    return run

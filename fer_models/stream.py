@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fer_models.faces.read import Picture, read_image
+from fer_models.faces.read import Picture, read_draft
 from fer_models.faces.track import Tracker
 from fer_models.faces.video import Clip
 from fer_models.recognizer import Face, Recognizer
@@ -52,7 +52,7 @@ class Smoother:
 class Stream:
     """One camera or clip. Give it frames in order, from one thread at a time."""
 
-    def __init__(self, recognizer: Recognizer, finest: int = 1280) -> None:
+    def __init__(self, recognizer: Recognizer, finest: int = 960) -> None:
         self.recognizer = recognizer
         self._tracker = Tracker(finest)
         self._smoothers: dict[int, Smoother] = {}
@@ -64,9 +64,9 @@ class Stream:
             self.recognizer, self._smoothers = recognizer, {}
 
     def update(self, image: Picture, seconds: float) -> Frame:
-        rgb = read_image(image)
-        tracks = self._tracker.update(self.recognizer.detector, rgb, seconds)
-        faces = self.recognizer.classify(rgb, [track.face for track in tracks])
+        frame = read_draft(image)
+        tracks = self._tracker.update(self.recognizer.detector, frame.rgb, seconds)
+        faces = self.recognizer.classify(frame, [track.face for track in tracks])
         for track, face in zip(tracks, faces, strict=True):
             smoother = self._smoothers.setdefault(track.person, Smoother(face, seconds))
             smoother.update(face, seconds)
@@ -79,7 +79,7 @@ class Stream:
         for forgotten in self._smoothers.keys() - {track.person for track in self._tracker.tracks}:
             del self._smoothers[forgotten]
         self._frames += 1
-        return Frame(self._frames - 1, seconds, rgb, faces)
+        return Frame(self._frames - 1, seconds, frame.rgb, faces)
 
 
 def frames(recognizer: Recognizer, path: Path) -> Iterator[Frame]:

@@ -80,7 +80,7 @@ def open_contender(
     if source.lower().endswith(".onnx"):
         yield _from_onnx(Path(source), labels, pixels)
     elif match := re.fullmatch(r"(.+\.py|[\w.]+):(\w+)", source):
-        with _worker(python, *match.groups()) as function:
+        with open_worker(python, *match.groups()) as function:
             yield Contender(Entry(name=Path(match[1]).name.removesuffix(".py")), function, labels)
     else:
         yield _from_checkpoint(source)
@@ -136,17 +136,18 @@ def _from_onnx(path: Path, labels: Sequence[str], pixels: str | None) -> Contend
 
 
 @contextmanager
-def _worker(python: str, source: str, name: str) -> Iterator[Callable[[np.ndarray], Any]]:
+def open_worker(python: str, source: str, name: str) -> Iterator[Callable[[np.ndarray], Any]]:
+    """A function of one uint8 array, run on one thread in another interpreter."""
     limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
     command = [python, str(Path(__file__).with_name("worker.py")), source, name]
     process = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | dict.fromkeys(limits, "1")
     )
 
-    def function(crops: np.ndarray) -> Any:
+    def function(pictures: np.ndarray) -> Any:
         assert process.stdin and process.stdout
         try:
-            pickle.dump(crops.tobytes(), process.stdin)
+            pickle.dump((pictures.shape, pictures.tobytes()), process.stdin)
             process.stdin.flush()
             return pickle.load(process.stdout)  # from the user's own code, which they asked us to run
         except (EOFError, BrokenPipeError) as error:

@@ -1,4 +1,4 @@
-"""Runs one callable for `fer-zoo evaluate`, in any Python that has NumPy: worker.py FILE_OR_MODULE NAME."""
+"""Runs one callable for `fer-zoo evaluate` or `bench`, in any Python that has NumPy: worker.py FILE_OR_MODULE NAME."""
 
 import importlib
 import os
@@ -26,8 +26,8 @@ def serve(source: str, name: str) -> None:
     sys.path[0] = str(Path(source).resolve().parent if is_file else Path.cwd())
     function = (runpy.run_path(source) if is_file else vars(importlib.import_module(source)))[name]
     while requests.peek(1):
-        crops = np.frombuffer(pickle.load(requests), np.uint8).reshape(-1, 48, 48)
-        pickle.dump(plain(function(crops.copy())), replies)
+        shape, pixels = pickle.load(requests)
+        pickle.dump(plain(function(np.frombuffer(pixels, np.uint8).reshape(shape).copy())), replies)
         replies.flush()
 
 

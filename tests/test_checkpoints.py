@@ -45,7 +45,9 @@ def test_onnx_agrees_with_the_module(name, crops, tmp_path):
     images = np.float32(np.concatenate([crops, np.zeros_like(crops[:1])])[:, None]) / 255
     with torch.no_grad():
         wanted = load_model(name)(torch.tensor(images)).softmax(1).numpy()
-    np.testing.assert_allclose(loaded(name).predict_crops(images), wanted, atol=2e-4)
+    in_int8 = name.startswith("distilled")
+    np.testing.assert_allclose(loaded(name).predict_crops(images), wanted, atol=0.02 if in_int8 else 2e-4)
+    assert np.allclose(loaded(name).predict_crops(images[:1]), loaded(name).predict_crops(images)[:1], atol=1e-5)
 
     assert main(["export", name, "-o", str(tmp_path / "model.onnx")]) == 0
     onnx.checker.check_model(tmp_path / "model.onnx")

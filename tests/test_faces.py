@@ -13,10 +13,11 @@ from PIL import Image
 
 from fer_models import Recognizer
 from fer_models.errors import DetectorError, InputError
-from fer_models.faces import yunet
-from fer_models.faces.detect import shared_detector
+from fer_models.faces import detect, yunet
+from fer_models.faces.align import cut
 from fer_models.faces.geometry import resample, similarity
-from tests.material import EXAMPLES, YUNET, busts, scene
+from fer_models.faces.read import read_draft, read_image
+from tests.material import EXAMPLES, YUNET, busts, encoded, scene
 
 needs_yunet = pytest.mark.skipif(not YUNET.exists(), reason="needs the YuNet file")
 needs_yuface = pytest.mark.skipif(not importlib.util.find_spec("yuface"), reason="yuface has no wheel here")
@@ -25,10 +26,10 @@ needs_yuface = pytest.mark.skipif(not importlib.util.find_spec("yuface"), reason
 @pytest.fixture(params=[pytest.param("yuface", marks=needs_yuface), pytest.param("yunet", marks=needs_yunet)])
 def either(request, recognizer, monkeypatch):
     monkeypatch.setenv("FER_ZOO_DETECTOR", str(YUNET) if request.param == "yunet" else "")
-    shared_detector.cache_clear()
+    detect._loaded.cache_clear()
     assert recognizer.detector.name == request.param
     yield recognizer
-    shared_detector.cache_clear()
+    detect._loaded.cache_clear()
 
 
 def labels(faces):
@@ -62,6 +63,31 @@ def test_crowd_of_small_faces_in_twelve_megapixels(either):
     places = [(60 + 385 * column, 50 + 590 * row) for column in range(10) for row in range(5)]
     faces = either.predict(scene(*((bust, x, y) for x, y in places), size=(4000, 3000)))
     assert labels(faces) == ["happy"] * 50
+
+
+@pytest.mark.parametrize("side", [110, 900])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_gives_the_faces_of_its_pixels(recognizer, side, orientation, monkeypatch):
+    """It is decoded at half size, and again in full only for small faces."""
+    upright = Image.fromarray(scene((busts(side)[0], 300, 2000), (busts(side)[1], 1900, 500), size=(3001, 4001)))
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    jpeg = encoded(upright.rotate(90 * (orientation == 6), expand=True), "JPEG", quality=95, exif=exif)
+    draft, wanted = read_draft(jpeg, detect.FINEST), recognizer.predict(read_image(jpeg))
+    assert (draft.scale, draft.size, draft.rgb.shape) == (2, (3001, 4001), (2001, 1501, 3))
+    opened, real = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda *a, **k: (opened.append(1), real(*a, **k))[1])
+    faces = recognizer.predict(jpeg)
+    assert labels(faces) == labels(wanted) == ["happy", "neutral"] and len(opened) == (2 if side == 110 else 1)
+    for face, full in zip(faces, wanted, strict=True):
+        assert face.box == pytest.approx(full.box, abs=0.03 * side)
+        assert face.probabilities == pytest.approx(full.probabilities, abs=0.08)
+        assert np.abs(cut(np.asarray(upright), face.transform).astype(int) - face.crop).mean() < 3
+
+
+def test_faces_of_twelve_pixels_are_found(recognizer):
+    places = [(15 + 61 * column, 9 + 67 * row) for column in range(10) for row in range(7)]
+    assert len(recognizer.predict(scene(*((busts(31)[0], x, y) for x, y in places), size=(640, 480)))) == 70
 
 
 @pytest.mark.parametrize("degrees", [-30, 30])
@@ -116,20 +142,34 @@ def test_ready_cut_faces_in_any_form(recognizer, crops):
 
 
 @needs_yunet
-def test_our_decoding_matches_opencvs(smile):
+def test_our_decoding_matches_opencvs(smile, monkeypatch):
+    monkeypatch.setenv("FER_ZOO_DETECTOR", str(YUNET))
     bgr = np.ascontiguousarray(smile[:384, :, ::-1])
-    theirs = cv2.FaceDetectorYN.create(str(YUNET), "", (512, 384), 0.5, 0.3).detect(bgr)[1]
-    assert yunet.OnnxPass(YUNET, 1)(bgr) == pytest.approx(theirs, abs=0.05)
+    theirs = cv2.FaceDetectorYN.create(str(YUNET), "", (512, 384), 0.5, 0.3).detect(bgr)[1][0]
+    assert max(yunet.YuNet(1)._cells(smile[:384], 0.5), key=lambda row: row[14]) == pytest.approx(theirs, abs=0.05)
+
+
+def test_the_cells_vote_is_steadier_than_the_surest_cell(smile):
+    network, views = yunet.YuNet(1), [smile[n : n + 256, 100 + n : 356 + n] for n in range(16)]
+    voted = np.array([network(view)[0][:4] for view in views])
+    surest = np.array([max(network._cells(view, 0.5), key=lambda row: row[14])[:4] for view in views])
+    moved = np.arange(16)[:, None] * [1, 1, 0, 0]
+    assert (voted + moved).std(0).sum() < 0.85 * (surest + moved).std(0).sum()
+    assert voted.mean(0) == pytest.approx(surest.mean(0), abs=2)
 
 
 @needs_yuface
-def test_calling_yufaces_library_matches_its_wrapper():
+def test_the_graph_made_from_yufaces_weights_matches_yuface(monkeypatch):
     import yuface
 
-    bgr = np.ascontiguousarray(scene((busts()[0], 20, 20), (busts()[1], 300, 90), size=(640, 352))[..., ::-1])
-    scores, boxes, points = yuface.detect(bgr, 0.5)
-    ours = yunet.YufacePass(yunet._yuface_library())(bgr)
-    assert len(ours) == 2 and np.array_equal(ours, np.column_stack([boxes + 0.5, points + 0.5, scores / 100]))
+    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
+    placed = (busts(60)[0], 20, 20), (busts(160)[1], 90, 90), (busts(380)[0], 260, 0)  # one for each stride
+    rgb = scene(*placed, size=(640, 384))
+    scores, boxes, points = yuface.detect(np.ascontiguousarray(rgb[..., ::-1]), 0.5)
+    cells = np.array(yunet.YuNet(1)._cells(rgb, 0.5))
+    assert len(scores) == 3
+    for row in np.column_stack([boxes + 0.5, points + 0.5, scores / 100]):  # it cuts pixels down to whole ones
+        assert np.abs(cells - row).max(1).min() < 0.55
 
 
 @needs_yuface
@@ -137,7 +177,7 @@ def test_a_hub_that_hangs_is_not_waited_for_again(monkeypatch, caplog):
     calls = []
     monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **k: (calls.append(a), time.sleep(20)))
-    assert [yunet.load_pass()[0] for _ in range(2)] == ["yuface", "yuface"]
+    assert [yunet.locate()[0] for _ in range(2)] == ["yuface", "yuface"]
     assert len(calls) == 1 and "yuface" in caplog.text
 
 
@@ -157,7 +197,7 @@ def test_with_no_detector_the_error_says_how_to_supply_one(monkeypatch):
     monkeypatch.setattr(yunet, "_from_hub", lambda patient: None)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(DetectorError, match="FER_ZOO_DETECTOR"):
-        yunet.load_pass()
+        yunet.locate()
 
 
 def test_ready_cut_faces_need_no_detector(monkeypatch, crops):

@@ -9,14 +9,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from demo.cli import board, data, evaluate, models, papers, predict, publish, serve, train
+from demo.cli import bench, board, data, evaluate, models, papers, predict, publish, serve, train
 from fer_models import FerZooError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fer-zoo", description="Recognise facial expressions.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (predict, serve, models, data, train, papers, evaluate, board, publish):
+    for module in (predict, serve, models, data, train, papers, evaluate, bench, board, publish):
         module.register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding

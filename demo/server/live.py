@@ -45,7 +45,7 @@ def _answer(stream: Stream, choices: Choices, jpeg: bytes) -> dict[str, Any]:
 
 async def _converse(socket: WebSocket) -> None:
     """Text messages change the choices; binary ones are frames."""
-    stream, choices = Stream(await run_in_threadpool(zoo.recognizer, DEFAULT_MODEL), finest=400), Choices()
+    stream, choices = Stream(await run_in_threadpool(zoo.recognizer, DEFAULT_MODEL), finest=320), Choices()
     turn = _turns.of(socket)
     while (message := await asyncio.wait_for(socket.receive(), IDLE_SECONDS))["type"] == "websocket.receive":
         if message.get("bytes") is None:

@@ -1,12 +1,11 @@
 """Video: an annotated clip, a timeline for each person, and a CSV."""
 
 import shutil
-from collections.abc import Iterator
 
 import gradio as gr
 
 from demo import clips, pages, zoo
-from demo.records import Record, clip_records, write_csv
+from demo.records import TextWriter, clip_records
 from demo.server.files import CLIP_BYTES, new_folder, offer, taking
 from fer_models import FerZooError
 from fer_models.faces.geometry import shrink
@@ -25,14 +24,12 @@ def annotate(model: str, event: gr.EventData, request: gr.Request, progress: gr.
             writing(movie) as append,
             table.open("w", encoding="utf-8", newline="") as out,
         ):
-
-            def records() -> Iterator[Record]:
-                for frame in clips.frames(file, model, lambda done: progress(done, desc="Reading faces")):
-                    append(frame.seconds, shrink(frame.annotated(), LONG_SIDE))
-                    timeline.add(frame)
-                    yield from clip_records(file.name, frame)
-
-            write_csv(records(), zoo.recognizer(model).labels, out)
+            rows = TextWriter("csv", zoo.recognizer(model).labels, out)
+            for frame in clips.frames(file, model, lambda done: progress(done, desc="Reading faces")):
+                append(frame.seconds, shrink(frame.annotated(), LONG_SIDE))
+                timeline.add(frame)
+                for record in clip_records(file.name, frame):
+                    rows.write(record)
     except FerZooError as error:
         for made in (movie, table):
             shutil.rmtree(made.parent, ignore_errors=True)

@@ -6,6 +6,7 @@ the photo's resolution.
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -13,14 +14,17 @@ from functools import cache
 import cv2
 import numpy as np
 
-from fer_models.faces.geometry import overlap, resample, similarity
-from fer_models.faces.yunet import load_pass
+from fer_models.faces.geometry import overlap, resample, resize, similarity
+from fer_models.faces.yunet import YuNet
 
-FINEST, COARSEST, STEP = 2048, 256, 4  # long side of the scans, and the ratio between them
-TILE, TILE_OVERLAP = 800, 96  # large scans go in tiles, to bound memory
+FINEST, COARSEST, STEP = 1536, 256, 4  # long side of the scans, and the ratio between them
+# A scan's tiniest faces score low. Following up faint ones finds as many at 3/4 of the size, for half the work.
+SCANNED, CANDIDATE, FAINT, TINY = 0.75, 0.5, 0.1, 16
+TILE, TILE_OVERLAP = 832, 64  # large scans go in tiles, to bound memory
 WINDOW, FACE_IN_WINDOW = 128, 72  # the second look
 CONFIRMED = 0.7  # the score that a face needs there
-LOOKS, LEVEL = 3, math.radians(2)
+LOOKS = 3
+SIZE_STEP, PLACE_STEP, TILT_STEP = 2 ** (1 / 3), 1 / 4, math.radians(10)  # between windows; places are in face sizes
 UNDERRATED = 2.5  # YuNet sees about this many times less of a tilt than there is
 
 
@@ -40,6 +44,9 @@ class Detection:
     def size(self) -> float:
         return math.sqrt(self.box[2] * self.box[3])
 
+    def scaled(self, factor: float) -> "Detection":
+        return Detection(self.box * factor, None if self.landmarks is None else self.landmarks * factor, self.score)
+
     @property
     def tilt(self) -> float:
         """Of the line through the eyes, in radians."""
@@ -51,60 +58,77 @@ class Detector:
     """Safe to share between threads."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.name, self._pass = load_pass(threads)
+        self._pass = YuNet(threads)
+        self.name = self._pass.name
 
     def detect(self, rgb: np.ndarray, finest: int = FINEST) -> list[Detection]:
         """Every face, from left to right."""
-        candidates = distinct(list(self._scan(rgb, finest)))
+        return self.confirm_all(rgb, self.candidates(rgb, finest))
+
+    def candidates(self, rgb: np.ndarray, finest: int = FINEST, scale: int = 1) -> list[Detection]:
+        """Where faces may be. `rgb` has been reduced by `scale` already."""
+        side = np.clip(SCANNED * scale * max(rgb.shape[:2]), min(max(rgb.shape[:2]), 2 * WINDOW), finest)
+        return distinct(list(self._scan(rgb, max(side, WINDOW))))
+
+    def confirm_all(self, rgb: np.ndarray, candidates: list[Detection]) -> list[Detection]:
         faces = [face for candidate in candidates if (face := self.confirm(rgb, candidate))]
         return sorted(distinct(faces), key=lambda face: tuple(face.centre))
 
     def confirm(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
         """The face at about this place, if there is one."""
-        found, tilt = None, guess.tilt
-        for _ in range(LOOKS):  # turn the window and look again, until the face is level in it
-            to_window = similarity(guess.centre, (WINDOW / 2, WINDOW / 2), FACE_IN_WINDOW / guess.size, tilt)
-            window = resample(rgb, to_window, WINDOW, cv2.BORDER_CONSTANT)
-            seen = self._look(window, cv2.invertAffineTransform(to_window))
-            near = [face for face in seen if face.score >= CONFIRMED and overlap(face.box, guess.box) > 0.4]
+        found, tried = None, [_window_for(guess, guess.tilt)]
+        for _ in range(LOOKS):  # look again until the face is level and in the middle
+            x, y, size, tilt = tried[-1]
+            to_window = similarity((x, y), (WINDOW / 2, WINDOW / 2), FACE_IN_WINDOW / size, tilt)
+            window = resample(rgb, to_window, WINDOW, cv2.BORDER_CONSTANT, samples=2)
+            seen = self._look(window, cv2.invertAffineTransform(to_window), CONFIRMED)
+            near = [face for face in seen if overlap(face.box, guess.box) > 0.4]
             if not near:
                 break
-            found = near[np.argmin([math.dist(face.centre, guess.centre) for face in near])]
-            if abs(found.tilt - tilt) < LEVEL:
+            found = guess = near[np.argmin([math.dist(face.centre, guess.centre) for face in near])]
+            if (better := _window_for(found, tilt + UNDERRATED * (found.tilt - tilt))) in tried:
                 break
-            guess, tilt = found, tilt + UNDERRATED * (found.tilt - tilt)
+            tried.append(better)
         return found
 
-    def _look(self, rgb: np.ndarray, to_photo: np.ndarray) -> list[Detection]:
+    def _look(self, rgb: np.ndarray, to_photo: np.ndarray, lowest: float) -> list[Detection]:
         """One pass over a view of the photo, with the results in the photo's own pixels."""
-        height, width = rgb.shape[:2]
-        padded = cv2.copyMakeBorder(rgb, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
         linear, origin, faces = to_photo[:, :2], to_photo[:, 2], []
-        for row in self._pass(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR)):
+        for row in self._pass(rgb, lowest):
             centre, size = linear @ (row[:2] + row[2:4] / 2) + origin, row[2:4] * np.hypot(*linear)
-            if size.min() > 0:
+            if size.min() > 0 and (row[14] > CANDIDATE or row[2] < TINY):
                 landmarks = row[4:14].reshape(5, 2) @ linear.T + origin
                 faces.append(Detection(np.concatenate([centre - size / 2, size]), landmarks, float(row[14])))
         return faces
 
-    def _scan(self, rgb: np.ndarray, finest: int) -> Iterator[Detection]:
-        full = np.array(rgb.shape[1::-1])
-        side = np.clip(full.max(), WINDOW, finest)
+    def _scan(self, rgb: np.ndarray, side: float) -> Iterator[Detection]:
+        full, lowest = np.array(rgb.shape[1::-1]), FAINT
         while True:
-            size = np.maximum(1, np.round(full * side / full.max())).astype(int)
-            if tuple(size) != rgb.shape[1::-1]:
-                rgb = cv2.resize(rgb, tuple(size), interpolation=cv2.INTER_AREA)
+            rgb = resize(rgb, side)
+            size = rgb.shape[1::-1]
             scale = full / size
             for top, bottom in _tiles(size[1]):
                 for left, right in _tiles(size[0]):
                     to_photo = np.column_stack([np.diag(scale), (left, top) * scale])
-                    yield from self._look(rgb[top:bottom, left:right], to_photo)
+                    yield from self._look(rgb[top:bottom, left:right], to_photo, lowest)
             if side <= COARSEST:
                 return
-            side = max(side / STEP, WINDOW)
+            side, lowest = max(side / STEP, WINDOW), CANDIDATE
 
 
-shared_detector = cache(Detector)
+_loaded, _loading = cache(Detector), threading.Lock()
+
+
+def shared_detector(threads: int | None) -> Detector:
+    with _loading:  # or each of several threads would fetch and load its own
+        return _loaded(threads)
+
+
+def _window_for(face: Detection, tilt: float) -> tuple[float, float, float, float]:
+    """The nearest x, y, size and tilt on a fixed grid, so that slightly different guesses end in the same answer."""
+    size = SIZE_STEP ** round(math.log(face.size, SIZE_STEP))
+    x, y = (round(place / (PLACE_STEP * size)) * PLACE_STEP * size for place in face.centre.tolist())
+    return x, y, size, round(tilt / TILT_STEP) * TILT_STEP
 
 
 def _tiles(length: int) -> list[tuple[int, int]]:

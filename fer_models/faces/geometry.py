@@ -42,22 +42,38 @@ def footprint(transform: np.ndarray, side: int, image: np.ndarray) -> tuple[int,
     return clip_box(np.concatenate([corners.min(0), np.ptp(corners, axis=0)]), *image.shape[1::-1])
 
 
-def resample(image: np.ndarray, transform: np.ndarray, side: int, border: int) -> np.ndarray:
-    """A square view through `transform`. A bare warp aliases, so it is drawn large and then averaged."""
+def halve(image: np.ndarray) -> np.ndarray:
+    """The mean of each 2×2 block. OpenCV does this several times faster than any other averaging."""
+    height, width = (side // 2 for side in image.shape[:2])
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def resample(image: np.ndarray, transform: np.ndarray, side: int, border: int, samples: int = 4) -> np.ndarray:
+    """A square view through `transform`.
+
+    A bare warp aliases, so it is drawn up to `samples` times as large and then averaged. Fewer is faster and softer.
+    """
     reduction = 1 / math.hypot(*transform[0, :2])
-    if (step := int(reduction / 2)) > 1:  # most of a large reduction is cheaper as an average of whole blocks
-        x, y, w, h = footprint(transform, side, image)
-        if min(w, h) >= step:
-            blocks = image[y : y + h - h % step, x : x + w - w % step]
-            image = cv2.resize(blocks, (w // step, h // step), interpolation=cv2.INTER_AREA)
-            transform, reduction = transform @ [[step, 0, x], [0, step, y], [0, 0, 1]], reduction / step
-    factor = math.ceil(min(reduction, 4))
-    large = warp(image, transform * factor, (side * factor, side * factor), border)
-    return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)
+    x, y, w, h = footprint(transform, side, image) if reduction > samples else (0, 0, 0, 0)
+    while reduction > samples and min(w, h) >= 2:
+        image = halve(image[y : y + h, x : x + w])
+        transform, reduction = transform @ [[2, 0, x], [0, 2, y], [0, 0, 1]], reduction / 2
+        x, y, w, h = 0, 0, w // 2, h // 2
+    halvings = max(0, math.ceil(math.log2(min(reduction, samples))))
+    view = warp(image, transform * 2**halvings, (side << halvings, side << halvings), border)
+    for _ in range(halvings):
+        view = halve(view)
+    return view
+
+
+def resize(image: np.ndarray, long_side: float) -> np.ndarray:
+    """Halved as often as fits, so that the last step, which is bilinear, skips no pixel."""
+    width, height = (max(1, round(side * long_side / max(image.shape[:2]))) for side in image.shape[1::-1])
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = halve(image)
+    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
 def shrink(image: np.ndarray, long_side: int) -> np.ndarray:
     """The image itself if it fits, else an averaged copy that does."""
-    scale = long_side / max(image.shape[:2])
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-    return image if scale >= 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return resize(image, min(long_side, max(image.shape[:2])))

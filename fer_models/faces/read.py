@@ -2,12 +2,14 @@
 
 import io
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from fer_models.errors import InputError
 
@@ -19,49 +21,59 @@ MAX_PIXELS = 80_000_000
 # Pillow can open more, but some of those, such as EPS, start another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 IMAGE_SUFFIXES = frozenset(
-    f".{s}"
-    for s in [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "png",
-        "webp",
-        "heic",
-        "heif",
-        "avif",
-        "tif",
-        "tiff",
-        "bmp",
-        "gif",
-        "pgm",
-        "ppm",
-        "jp2",
-    ]
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif"}
+    | {".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".jp2"}
 )
-
-
 VIDEO_SUFFIXES = frozenset(
     f".{s}" for s in ["mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "wmv", "flv", "ogv", "3gp"]
 )
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A picture at its full size divided by `scale`. JPEG decodes to a half, quarter or eighth much faster."""
+
+    picture: Picture
+    rgb: np.ndarray
+    size: tuple[int, int]  # of the full picture, upright
+    scale: int = 1
+
+    def in_full(self) -> "Draft":
+        return self if self.scale == 1 else read_draft(self.picture)
+
+
 def read_image(picture: Picture, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """(H, W, 3) uint8 RGB, contiguous, turned the way a viewer would show it."""
+    return read_draft(picture, max_pixels=max_pixels).rgb
+
+
+def read_draft(picture: Picture, long_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Draft:
+    """Reduced where that is cheap, but never to less than `long_side`."""
+
+    def whole(rgb: np.ndarray) -> Draft:
+        return Draft(picture, rgb, (rgb.shape[1], rgb.shape[0]))
+
     if isinstance(picture, np.ndarray):
-        return _from_array(picture, "The array")
+        return whole(_from_array(picture, "The array"))
     if not isinstance(picture, str | os.PathLike | bytes | bytearray | Image.Image):
         raise InputError(f"Expected a path, bytes, a PIL image or an array, not {type(picture).__name__}.")
     name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "The image"
     try:
         if isinstance(picture, Image.Image):
             check_size(*picture.size, name, max_pixels)
-            return _from_pillow(ImageOps.exif_transpose(picture), name)
+            return whole(_from_pillow(ImageOps.exif_transpose(picture), name))
         source = io.BytesIO(picture) if isinstance(picture, bytes | bytearray) else Path(picture).expanduser()
+        again = not isinstance(source, Path) or source.is_file()  # a pipe can be read only once
         with Image.open(source, formats=FORMATS) as image:
-            check_size(*image.size, name, max_pixels)
+            check_size(*(size := image.size), name, max_pixels)
+            if long_side and again and isinstance(image, JpegImageFile) and max(size) >= 2 * long_side:
+                image.draft(None, (max(1, size[0] * long_side // max(size)), max(1, size[1] * long_side // max(size))))
+            drafted = image.size
             ImageOps.exif_transpose(image, in_place=True)
-            return _from_pillow(image, name)
+            rgb = _from_pillow(image, name)
+            if drafted == size:
+                return whole(rgb)
+            return Draft(picture, rgb, size if image.size == drafted else size[::-1], round(max(size) / max(drafted)))
     except InputError:
         raise
     except Image.DecompressionBombError as error:

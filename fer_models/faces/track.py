@@ -22,7 +22,7 @@ SAME_LOOK, OTHER_LOOK = 0.3, 0.5  # look distances: below, one person anywhere; 
 def look(rgb: np.ndarray, face: Detection) -> np.ndarray:
     """A unit vector of the colours of the hair, the face, and what is below it."""
     to_view = similarity(face.centre, (16, 18), 22 / face.size)
-    view = cv2.cvtColor(resample(rgb, to_view, 48, cv2.BORDER_REPLICATE)[:, 4:28], cv2.COLOR_RGB2LAB)
+    view = cv2.cvtColor(resample(rgb, to_view, 48, cv2.BORDER_REPLICATE, samples=2)[:, 4:28], cv2.COLOR_RGB2LAB)
     bands = []
     for band in (view[:10], view[10:30, 4:20], view[34:]):
         counts = cv2.calcHist([band], [0, 1, 2], None, [12, 16, 16], [0, 256, 64, 192, 64, 192]) + 1e-6

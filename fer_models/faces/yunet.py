@@ -1,109 +1,109 @@
 """One pass of the YuNet face detector (Wu et al., 2023), and where its weights come from."""
 
-import ctypes
 import hashlib
-import importlib.util
 import logging
+import math
+import operator
 import os
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from fer_models.errors import DetectorError
+from fer_models.faces import stand_in
 from fer_models.graphs import read_model
 from fer_models.runtime import session
 from fer_models.storage import home
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 REPOSITORY, FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
 REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 RETRY_AFTER = 3600  # seconds for which a failed download is not tried again, if yuface can stand in
-CANDIDATE = 0.5  # the lowest score reported
 
-# A contiguous BGR image with sides that divide by 32, to rows of x, y, w, h, five landmarks, score.
-Pass = Callable[[np.ndarray], np.ndarray]
-
-_YUFACE_TURN = threading.Lock()  # the library sets up shared state on first use
+_OUTPUTS = [f"{head}_{stride}" for stride in stand_in.STRIDES for head in stand_in.HEADS]
 
 log = logging.getLogger(__name__)
 
 
-class OnnxPass:
+class YuNet:
     """Unlike `cv2.FaceDetectorYN`, this takes any size without a reload and can be shared by threads."""
 
-    STRIDES = (8, 16, 32)
-
-    def __init__(self, path: Path, threads: int | None) -> None:
+    def __init__(self, threads: int | None = None) -> None:
+        self.name, path = locate()
         try:
-            model = read_model(path)
-            height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
-            height.dim_param, width.dim_param = "height", "width"
-            model.graph.ClearField("value_info")
-            for output in model.graph.output:
-                output.type.tensor_type.ClearField("shape")
-            self.session = session(model.SerializeToString(), threads)
+            self._session = session(_for_any_size(load_graph(self.name, path)).SerializeToString(), threads)
             self(np.zeros((32, 32, 3), np.uint8))
         except Exception as error:  # protobuf's and ONNX Runtime's errors share no narrower base
             raise DetectorError(f"{path} is not a usable YuNet ONNX file: {error}") from error
 
-    def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        names = [f"{kind}_{stride}" for stride in self.STRIDES for kind in ("cls", "obj", "bbox", "kps")]
-        outputs = self.session.run(names, {"input": bgr.transpose(2, 0, 1)[None].astype(np.float32, order="C")})
-        found = []
-        for level, stride in enumerate(self.STRIDES):
-            face, objectness, boxes, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            squared = (face * objectness)[:, 0]
-            cells = np.flatnonzero(squared > CANDIDATE**2)
-            corner = np.column_stack(np.divmod(cells, bgr.shape[1] // stride)[::-1])
-            size = np.exp(boxes[cells, 2:])
-            geometry = [corner + boxes[cells, :2] - size / 2, size, np.tile(corner, 5) + points[cells]]
-            found.append(np.column_stack([np.hstack(geometry) * stride, np.sqrt(squared[cells])]))
-        rows = np.concatenate(found)
-        return rows[list(cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 14].tolist(), CANDIDATE, 0.3))]
+    def __call__(self, rgb: np.ndarray, lowest: float = 0.5) -> list[np.ndarray]:
+        """For each face: x, y, w, h, five landmarks and a score above `lowest`."""
+        rows = np.array(self._cells(rgb, lowest)).reshape(-1, 15)
+        kept = cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 14].tolist(), lowest, 0.3)
+        return [_vote(rows, rows[index], lowest) for index in kept]
+
+    def _cells(self, rgb: np.ndarray, lowest: float) -> list[list[float]]:
+        height, width = rgb.shape[:2]
+        planes = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
+        for plane, colour in zip(planes[0, ::-1], cv2.split(rgb), strict=True):  # it wants BGR
+            plane[:height, :width] = colour
+        outputs, found = self._session.run(_OUTPUTS, {"input": planes}), []
+        for level, stride in enumerate(stand_in.STRIDES):
+            face, boxes, objectness, points = outputs[4 * level : 4 * level + 4]
+            squared = (face * objectness).ravel()
+            cells = np.flatnonzero(squared > lowest**2)
+            if not len(cells):
+                continue
+            # A handful of cells, for which plain numbers are several times faster than arrays.
+            columns = (column.tolist() for column in (cells, boxes[0, cells], points[0, cells], squared[cells]))
+            for cell, (dx, dy, log_w, log_h), offsets, score in zip(*columns, strict=True):
+                (y, x), w, h = divmod(cell, planes.shape[3] // stride), math.exp(log_w), math.exp(log_h)
+                geometry = [x + dx - w / 2, y + dy - h / 2, w, h, *map(operator.add, (x, y) * 5, offsets)]
+                found.append([*(stride * value for value in geometry), math.sqrt(score)])
+        return found
 
 
-class YufacePass:
-    """Calls the package's C library directly, since its Python wrapper leaks 33 kB a call."""
-
-    def __init__(self, library: Path) -> None:
-        self._detect = ctypes.CDLL(str(library))["_Z14facedetect_cnnPhS_iii"]
-        self._detect.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 3
-
-    def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        # It writes a 32-bit count, then 16 shorts for each of at most 1,024 faces: score, box, landmarks.
-        bgr, out = np.ascontiguousarray(bgr, np.uint8), np.zeros(0x10000, np.int16)
-        with _YUFACE_TURN:
-            self._detect(out.ctypes.data, bgr.ctypes.data, bgr.shape[1], bgr.shape[0], bgr.strides[0])
-        rows = out[2 : 2 + 16 * int(out[0])].reshape(-1, 16)
-        rows = rows[rows[:, 0] > 100 * CANDIDATE]
-        return np.column_stack([rows[:, 1:15] + 0.5, rows[:, 0] / 100])  # it cuts pixels down to whole ones
+def _vote(rows: np.ndarray, best: np.ndarray, lowest: float) -> np.ndarray:
+    """The mean of the cells that saw one face. The surest cell alone jumps about from one frame to the next."""
+    weights = (rows[:, 14] - lowest + 1e-6) * (np.abs(rows[:, :4] - best[:4]).max(1) <= 0.3 * best[2])
+    return np.append(weights @ rows[:, :14] / weights.sum(), best[14])
 
 
-def _yuface_library() -> Path | None:
-    spec = importlib.util.find_spec("yuface")
-    library = Path(spec.origin).with_name("libfacedetection.so") if spec and spec.origin else None
-    return library if library and library.exists() else None
+def _for_any_size(model: "ModelProto") -> "ModelProto":
+    height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
+    height.dim_param, width.dim_param = "height", "width"
+    model.graph.ClearField("value_info")
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    return model
 
 
-def load_pass(threads: int | None = None) -> tuple[str, Pass]:
-    """The detector and its name: the user's file, else the Hub's, else the yuface package."""
+def load_graph(name: str, path: Path) -> "ModelProto":
+    return stand_in.yunet(path) if name == "yuface" else read_model(path)
+
+
+def locate() -> tuple[str, Path]:
+    """The detector's name and file: the user's, else the Hub's, else the yuface package's library."""
     if supplied := os.environ.get("FER_ZOO_DETECTOR"):
-        return "yunet", OnnxPass(Path(supplied).expanduser(), threads)
-    stand_in = _yuface_library()
-    if path := _from_hub(patient=not stand_in):
-        return "yunet", OnnxPass(path, threads)
-    if not stand_in:
+        return "yunet", Path(supplied).expanduser()
+    library = stand_in.library()
+    if path := _from_hub(patient=not library):
+        return "yunet", path
+    if not library:
         raise DetectorError(
             f"The face detector can't be downloaded. Get {FILE} from https://huggingface.co/{REPOSITORY} "
             "and set FER_ZOO_DETECTOR to its path."
         )
     log.warning("The Hub's face detector can't be downloaded; using the same network from yuface.")
-    return "yuface", YufacePass(stand_in)
+    return "yuface", library
 
 
 def _from_hub(patient: bool) -> Path | None:

@@ -1,0 +1,52 @@
+"""Files side by side in this process. Decoding and both networks release the GIL."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, Queue
+
+from demo.batch.work import Event, Job
+
+AHEAD = 4  # files begun, for each thread
+HELD = 2000  # events of one file that wait for their turn; a clip with more pauses
+
+
+def in_order(work: Callable[[Job], Iterator[Event]], jobs: Iterable[Job], threads: int) -> Generator[Event]:
+    """The events that one thread would give, in the same order."""
+    begun: deque[tuple[Future[None], Queue[Event | None]]] = deque()
+    stopping = threading.Event()
+
+    def fill(job: Job, events: Queue[Event | None]) -> None:
+        try:
+            for event in work(job):
+                if stopping.is_set():
+                    break
+                events.put(event)
+        finally:
+            events.put(None)
+
+    def oldest() -> Iterator[Event]:
+        task, events = begun[0]
+        while (event := events.get()) is not None:
+            yield event
+        task.result()
+        begun.popleft()
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for job in jobs:
+                events: Queue[Event | None] = Queue(HELD)
+                begun.append((pool.submit(fill, job, events), events))
+                if len(begun) >= AHEAD * threads:
+                    yield from oldest()
+            while begun:
+                yield from oldest()
+        finally:
+            stopping.set()
+            for task, events in begun:
+                task.cancel()
+                with suppress(Empty):  # make room, so that a paused clip wakes and sees the flag
+                    for _ in range(2):
+                        events.get_nowait()

@@ -1,0 +1,56 @@
+"""Running a network's widest 1×1 convolutions in 8-bit integers.
+
+On the last few pixels of a MobileNet, time goes into fetching weights, and these are a quarter of the size.
+Each pixel is scaled on its own, so a face's result does not depend on the others in its batch.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fer_models.graphs import add_node
+
+if TYPE_CHECKING:
+    from onnx import ModelProto, NodeProto
+
+FEWEST_WEIGHTS = 100_000  # smaller layers gain less than changing their layout costs
+BLOCK = 64  # inputs that share one scale
+
+
+def use_int8(model: "ModelProto", tensors: dict[str, np.ndarray]) -> None:
+    """Rewrite the graph in place. `tensors` are its weights, which are still named inputs."""
+    graph, nodes = model.graph, list(model.graph.node)
+    readers = [name for node in nodes for name in node.input]
+    norms = {node.input[0]: node for node in nodes if node.op_type == "BatchNormalization"}
+    graph.ClearField("node")
+    folded = set()
+    for node in nodes:
+        if not _is_wide_and_pointwise(node, tensors):
+            graph.node.extend([] if node.output[0] in folded else [node])
+            continue
+        weights, output = tensors[node.input[1]][:, :, 0, 0], node.output[0]
+        bias = tensors[node.input[2]] if len(node.input) > 2 else np.zeros(len(weights), np.float32)
+        if (norm := norms.get(output)) and readers.count(output) == 1:
+            gain, shift, mean, variance = (tensors[name] for name in norm.input[1:])
+            gain = gain / np.sqrt(variance + next((a.f for a in norm.attribute if a.name == "epsilon"), 1e-5))
+            weights, bias, output = weights * gain[:, None], (bias - mean) * gain + shift, norm.output[0]
+            folded.add(output)
+
+        filters, channels = weights.shape
+        blocks = np.pad(weights, ((0, 0), (0, -channels % BLOCK))).reshape(filters, -1, BLOCK)
+        scales = np.abs(blocks).max(2) / 127 + 1e-20
+        levels = (blocks / scales[..., None] + 128.5).astype(np.uint8)
+        x = add_node(graph, "Transpose", [node.input[0]], perm=[0, 2, 3, 1])
+        form = {"K": channels, "N": filters, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
+        x = add_node(graph, "MatMulNBits", [x, levels, scales, "", "", bias], "", "com.microsoft", **form)
+        add_node(graph, "Transpose", [x], output, perm=[0, 3, 1, 2])
+    model.opset_import.add(domain="com.microsoft", version=1)
+
+
+def _is_wide_and_pointwise(node: "NodeProto", tensors: dict[str, np.ndarray]) -> bool:
+    if node.op_type != "Conv" or not all(name in tensors for name in node.input[1:]):
+        return False
+    shape, given = tensors[node.input[1]].shape, {a.name: set(a.ints or [a.i]) for a in node.attribute}
+    plain = all(given.get(name, {value}) == {value} for name, value in {"group": 1, "strides": 1, "pads": 0}.items())
+    return plain and shape[2:] == (1, 1) and math.prod(shape) >= FEWEST_WEIGHTS

@@ -1,0 +1,1 @@
+"""`fer-zoo bench`: the product beside its peers, in one run."""

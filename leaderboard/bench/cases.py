@@ -1,0 +1,94 @@
+"""Each kind of work, timed in turns with its peers so that all share whatever load the machine has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fer_models import Face, Recognizer, list_models
+from fer_models.faces.geometry import overlap
+from fer_models.stream import Stream
+from leaderboard.bench.assembled import SIDE, Assembled
+from leaderboard.bench.material import Frames
+from leaderboard.timing import in_turns, median_ms, once_ms
+
+# Photos (N, H, W, 3) to the milliseconds that they took and the faces found, as timed in the peer's own process.
+TimedPeer = Callable[[np.ndarray], Any]
+FER_FRAMES = 25  # of each clip; `fer` keeps nothing from one frame to the next
+
+
+@dataclass(frozen=True)
+class Timing:
+    work: str
+    ms: float
+    peer: str = ""
+    peer_ms: float | None = None
+    note: str = ""
+
+    @property
+    def times_faster(self) -> float | None:
+        return self.peer_ms and self.peer_ms / self.ms
+
+
+def photos(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, images: list[np.ndarray]) -> Iterator[Timing]:
+    def each(predict: Callable[[np.ndarray], Sequence[object]]) -> int:
+        return sum(len(predict(image)) for image in images)
+
+    timers = {"YuNet + B0": partial(once_ms, partial(each, assembled.predict))}
+    found = {"YuNet + B0": each(assembled.predict)}
+    if fer:
+        timers["fer"], found["fer"] = lambda: fer(np.stack(images))[0], fer(np.stack(images))[1]
+    mine = each(ours.predict)
+    own, *theirs = in_turns([partial(once_ms, partial(each, ours.predict)), *timers.values()]) / len(images)
+    for name, ms in zip(timers, theirs, strict=True):
+        yield Timing("640×480 photo", own, name, ms, f"{len(images)} photos; {mine} faces against {found[name]}")
+
+
+def video(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, clips: list[Frames]) -> Iterator[Timing]:
+    def tracked() -> list[list[Face]]:
+        streams = [(Stream(ours), clip) for clip in clips]
+        return [stream.update(rgb, seconds).faces for stream, clip in streams for seconds, rgb in clip]
+
+    frames = [rgb for clip in clips for _, rgb in clip]
+    sample = np.stack(frames[:: -(-len(frames) // (FER_FRAMES * len(clips)))])
+    same = [
+        any(f.label == alone.label and overlap(np.array(f.box), np.array(alone.box)) > 0.5 for f in faces)
+        for faces, rgb in zip(tracked(), frames, strict=True)
+        for alone in ours.predict(rgb)
+    ]
+    note = f"{len(frames):,} frames; {100 * sum(same) / max(1, len(same)):.1f}% of {len(same):,} faces as in a photo"
+    timers = {"YuNet + B0": lambda: once_ms(lambda: list(map(assembled.predict, sample))) / len(sample)}
+    if fer:
+        timers["fer"] = lambda: fer(sample)[0] / len(sample)
+    own, *theirs = in_turns([lambda: once_ms(tracked) / len(frames), *timers.values()])
+    yield from (Timing("640×480 video frame", own, name, ms, note) for name, ms in zip(timers, theirs, strict=True))
+
+
+def model(ours: Recognizer, assembled: Assembled, face: Face) -> Iterator[Timing]:
+    blob = cv2.dnn.blobFromImage(np.dstack([face.crop] * 3), 1 / 255, (SIDE, SIDE))
+    jobs = partial(ours.predict_crops, face.crop[None]), partial(assembled.classify, blob)
+    own, theirs = in_turns([partial(median_ms, job) for job in jobs], rounds=15)
+    yield Timing("default model, one face", own, "B0", theirs)
+    batch = partial(Recognizer(threads=2).predict_crops, np.stack([face.crop] * 256))
+    each = median_ms(batch, seconds=2) / 256
+    yield Timing("default model, batched on two threads", each, note=f"{1000 / each:,.0f} faces a second")
+
+
+def methods(face: Face) -> Iterator[Timing]:
+    for name in list_models()[1:]:
+        recognizer = Recognizer(name, threads=1)
+        jobs = partial(recognizer.predict_crops, face.crop[None]), partial(recognizer.explain, face)
+        own, explaining = in_turns([partial(median_ms, job) for job in jobs], rounds=3)
+        yield Timing(f"{name}, one face", own, note=f"{explaining:.0f} ms to explain it")
+
+
+def large_photos(ours: Recognizer, files: list[Path]) -> Iterator[Timing]:
+    jobs = lambda: [ours.predict(file) for file in files], lambda: [cv2.imread(str(file)).shape for file in files]
+    own, decoding = in_turns([partial(once_ms, job) for job in jobs]) / len(files)
+    megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
+    note = f"{len(files)} files of {megabytes:.1f} MB; {own / decoding:.2f} times the decoding"
+    yield Timing("12-megapixel JPEG file", own, "decoding alone", decoding, note)
