@@ -1,6 +1,9 @@
 """Entry point for Spaces and `python app.py`."""
 
-from demo.app import serve
+from demo.server.memory import importing
+
+with importing():
+    from demo.app import serve
 
 if __name__ == "__main__":
     serve()

@@ -8,7 +8,7 @@ from starlette.middleware import Middleware
 
 from demo import api, zoo
 from demo.pages import render, static
-from demo.server import downloads, files, live
+from demo.server import downloads, files, live, memory
 from demo.server.guard import Guard
 from demo.session import KEPT_SECONDS
 from demo.tabs import about, compare, leaderboard, neutralise, papers, photo, video
@@ -36,6 +36,7 @@ def build(store: Store) -> gr.Blocks:
 def serve(host: str | None = None, port: int | None = None, open_browser: bool = False) -> None:
     """Serve until interrupted. With no `host`: loopback, or what GRADIO_SERVER_NAME says, as on a Space."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    memory.keep_heap_small()
     files.start()
     store = Store()
     blocks = build(store).queue(max_size=256)

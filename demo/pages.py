@@ -20,11 +20,17 @@ FOLDER = Path(__file__).parent
 DIRECT: dict[str, Any] = {"api_visibility": "private", "queue": False, "show_progress": "hidden"}
 
 
+def encode(image: np.ndarray, quality: int = 90) -> bytes:
+    """Colour pictures as JPEG; the small grey ones losslessly, as PNG."""
+    if image.ndim == 2:
+        return cv2.imencode(".png", image)[1].tobytes()
+    return cv2.imencode(".jpeg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
+
+
 def data_url(image: np.ndarray) -> str:
-    """Colour pictures as JPEG; the small grey ones losslessly."""
-    kind, pixels = ("jpeg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR)) if image.ndim == 3 else ("png", image)
-    encoded = cv2.imencode(f".{kind}", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90] if image.ndim == 3 else [])[1]
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.tobytes()).decode()}"
+    return f"data:image/{'png' if image.ndim == 2 else 'jpeg'};base64,{base64.b64encode(encode(image)).decode()}"
 
 
 _templates = Environment(loader=FileSystemLoader(FOLDER / "templates"), autoescape=True, undefined=StrictUndefined)

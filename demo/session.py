@@ -11,6 +11,7 @@ import numpy as np
 
 from demo import pages, zoo
 from demo.server.files import PHOTO_BYTES, taking
+from demo.server.memory import Kept
 from fer_models import DEFAULT_MODEL, Face, FerZooError
 from fer_models.faces.detect import FINEST
 from fer_models.faces.geometry import shrink
@@ -25,8 +26,8 @@ EXAMPLES = {"eileen_collins": "Eileen Collins", "grace_hopper": "Grace Hopper", 
 class Photo:
     """Held in memory only. The pixels are kept small; the file is decoded again where all are needed."""
 
-    content: bytes
-    preview: np.ndarray
+    content: Kept
+    preview_jpeg: bytes
     size: tuple[int, int]  # of the original, which the faces' boxes refer to
     faces: list[Face]
     chosen: int = 0
@@ -37,16 +38,22 @@ class Photo:
     def face(self) -> Face:
         return self.faces[self.chosen]
 
+    @property
+    def preview(self) -> np.ndarray:
+        return read_image(self.preview_jpeg)
+
     def on_preview(self, transform: np.ndarray) -> np.ndarray:
         """A transform from the original's pixels, made to start from the preview's."""
-        return transform * [self.size[0] / self.preview.shape[1], self.size[1] / self.preview.shape[0], 1]
+        return transform * [*np.divide(self.size, self.preview.shape[1::-1]), 1]
 
 
 def load(file: Path) -> Photo:
     draft = read_draft(file, FINEST)
     faces = zoo.recognizer(DEFAULT_MODEL).predict_draft(draft)
     largest = max(range(len(faces)), key=lambda index: faces[index].box[2], default=0)
-    return Photo(file.read_bytes(), shrink(draft.rgb, PREVIEW), draft.size, faces, largest)
+    return Photo(
+        Kept(file.read_bytes()), pages.encode(shrink(draft.rgb, PREVIEW), quality=95), draft.size, faces, largest
+    )
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 from fer_models import Recognizer, list_models
 from fer_models.checkpoint import Config, open_checkpoint
 from fer_models.errors import InputError
+from fer_models.stream import Stream
 from leaderboard.results import shipped_results
 
 _loaded: dict[str, Recognizer] = {}
@@ -49,7 +50,7 @@ def recognizer(name: str) -> Recognizer:
 def warm_up() -> None:
     """Load what a first visitor would otherwise wait for."""
     blank = np.zeros((48, 48), np.uint8)
-    recognizer(next(iter(configs()))).predict(blank)
+    Stream(recognizer(next(iter(configs())))).update(blank, 0)
     import torch
 
     torch.set_num_threads(1)

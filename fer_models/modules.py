@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 from safetensors.torch import save as serialise
 from torch import Tensor, nn
@@ -91,7 +90,7 @@ def _graph(module: Method) -> bytes:
             verbose=False,
         )
     assert program is not None
-    model: onnx.ModelProto = program.model_proto
+    model = program.model_proto
     # Notes on each node hold stack traces, and with them the trainer's paths.
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):

@@ -60,17 +60,25 @@ def session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSe
     options.intra_op_num_threads = threads or 0
     # The detector and each model have a pool of their own; spinning ones would starve each other.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # Weights are repacked on loading, and an arena would never give back the space of the originals.
+    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+    loaded = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    loaded.disable_fallback()
+    loaded._model_bytes = None  # a whole copy of the file, kept only to fall back to another provider
+    return loaded
 
 
 def cpu_network(checkpoint: Checkpoint, threads: int | None = None) -> Network:
     loaded = session(standalone(checkpoint, tuned=True), threads)
+    shrinking = onnxruntime.RunOptions()  # a batch's working memory is given back after its last run
+    shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def run(crops: np.ndarray) -> np.ndarray:
         probabilities = np.empty((len(crops), len(checkpoint.config.labels)), np.float32)
         for start in range(0, len(crops), BATCH):
             part = crops[start : start + BATCH, None] / np.float32(255)
-            probabilities[start : start + BATCH] = loaded.run(None, {INPUT: part})[0]
+            options = shrinking if len(crops) > 1 and start + BATCH >= len(crops) else None
+            probabilities[start : start + BATCH] = loaded.run(None, {INPUT: part}, options)[0]
         return probabilities
 
     return run

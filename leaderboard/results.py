@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
@@ -21,6 +21,23 @@ TIERS: dict[Tier, str] = {
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Filed(Record):
+    """A record that has a JSON file of its own."""
+
+    @property
+    def file_stem(self) -> str:
+        raise NotImplementedError
+
+    def save(self, folder: Path) -> Path:
+        path = folder / f"{self.file_stem}.json"
+        write_bytes(path, self.model_dump_json().encode() + b"\n")
+        return path
+
+    @classmethod
+    def all_in(cls, folder: Path) -> list[Self]:
+        return [cls.model_validate_json(path.read_bytes()) for path in sorted(folder.glob("*.json"))]
 
 
 class Metrics(Record):
@@ -61,7 +78,7 @@ class Entry(Record):
     note: str = ""
 
 
-class Result(Record):
+class Result(Filed):
     format: Literal[1] = 1
     tier: Tier
     benchmark: str
@@ -80,12 +97,7 @@ class Result(Record):
     def file_stem(self) -> str:
         return f"{re.sub(r'[^a-z0-9_.]+', '-', self.entry.name.lower()).strip('-.')}@{self.benchmark}"
 
-    def save(self, folder: Path) -> Path:
-        path = folder / f"{self.file_stem}.json"
-        write_bytes(path, self.model_dump_json().encode() + b"\n")
-        return path
-
 
 @cache
 def shipped_results() -> list[Result]:
-    return [Result.model_validate_json(path.read_bytes()) for path in sorted(SHIPPED.glob("*.json"))]
+    return Result.all_in(SHIPPED)

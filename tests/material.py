@@ -2,8 +2,6 @@
 
 import io
 import os
-import socket
-import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -17,12 +15,6 @@ EXAMPLES = ROOT / "demo" / "examples"
 DATA = Path(os.environ.get("FER_ZOO_TEST_DATA", ROOT.parent / "shared" / "data"))  # optional; see docs/contributing.md
 YUNET = DATA / "face_detection_yunet_2023mar.onnx"
 NAMES = ["angry", "disgust", "fear", "happy", "sad", "surprise", "neutral"]
-CLI = [sys.executable, "-c", "import sys; from demo.cli import main; sys.exit(main())"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def encoded(image, kind, **options):
@@ -70,9 +62,3 @@ def class_folders(root, crops_by_folder, copies=8):
         for n in range(copies):
             cv2.imwrite(str(root / folder / f"{n}.png"), np.roll(crop, (n % 3 - 1, n // 3 - 1), (0, 1)))
     return root
-
-
-def predictions_csv(wrong=0, ids=3589):
-    """Right for the made-up FER2013, but for the last `wrong` ids."""
-    rows = (f"{i},{NAMES[(i + (i >= ids - wrong)) % 7]}\n" for i in range(ids))
-    return ("id,label\n" + "".join(rows)).encode()

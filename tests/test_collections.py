@@ -21,7 +21,8 @@ from demo.batch import journal, threads
 from demo.batch.work import Done, Job
 from demo.cli import main
 from fer_models import Recognizer
-from tests.material import CLI, EXAMPLES, busts, free_port, scene, write_clip
+from scripts.serving import CLI, free_port
+from tests.material import EXAMPLES, busts, scene, write_clip
 
 READERS = {
     "csv": pd.read_csv,
@@ -43,6 +44,10 @@ def album(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(journal, "SAVE_EVERY", 0)
     return folder
+
+
+def names(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())
 
 
 def many_crops(folder, crops, count):
@@ -78,7 +83,7 @@ def test_an_interrupted_run_goes_on_to_the_same_rows(album, monkeypatch, capsys,
     assert "d.jpg is not an image" in capsys.readouterr().err
     rows = READERS[form](f"cut.{form}")
     assert len(rows) == 16 and rows.equals(READERS[form](f"whole.{form}"))
-    assert sorted(os.listdir()) == ["album", f"cut.{form}", f"whole.{form}"]
+    assert names() == ["album", f"cut.{form}", f"whole.{form}"]
 
 
 def test_every_format_holds_the_same_figures(album):
@@ -116,13 +121,13 @@ def test_a_run_that_reads_nothing_leaves_the_old_output(album, monkeypatch, name
     Path(name).write_text("old")
     assert main(["predict", "album/d.jpg", "typo", "-o", name]) == 1
     assert interrupted(monkeypatch, ["predict", "album", "-o", name], 1)[0] == 130
-    assert Path(name).read_text() == "old" and sorted(os.listdir()) == ["album", name]
+    assert Path(name).read_text() == "old" and names() == ["album", name]
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(album, capsys):
     shutil.copytree(album, "out.csv.unfinished")
     assert main(["predict", "album", "-o", "out.csv"]) == 1
-    assert "in the way" in capsys.readouterr().err and len(os.listdir("out.csv.unfinished")) == 8
+    assert "in the way" in capsys.readouterr().err and len(names("out.csv.unfinished")) == 8
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from demo.cli import main
-from tests.material import CLI, EXAMPLES, busts, scene, write_clip
+from scripts.serving import CLI
+from tests.material import EXAMPLES, busts, scene, write_clip
 
 
 def test_a_folder_finishes_despite_bad_files(tmp_path, capsys):

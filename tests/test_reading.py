@@ -8,11 +8,14 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from fer_models.errors import InputError
-from fer_models.faces.read import read_image
-from tests.material import encoded
+from fer_models.faces.read import read_draft, read_image
+from tests.material import busts, encoded
 
 
 def same_answer(found, clean, within=0.03):
@@ -139,3 +142,52 @@ def test_results_are_plain_python(clean):
     assert list(face) == ["label", "probabilities", "box", "landmarks"]
     assert {type(value) for value in clean[0].box} == {int}
     assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+
+
+seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+pictures = arrays(np.uint8, st.tuples(st.integers(1, 12), st.integers(1, 12), st.just(3)))
+
+
+@seeded
+@given(pictures, st.sampled_from(["PNG", "TIFF", "WEBP"]), st.integers(1, 8))
+def test_any_picture_comes_back_upright_from_any_orientation(upright, kind, orientation):
+    """EXIF's eight orientations, written out from the standard as where the stored rows and columns start."""
+    turned = upright.transpose(1, 0, 2)
+    stored = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
+    stored += [turned, turned[::-1], turned[::-1, ::-1], turned[:, ::-1]]
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = encoded(Image.fromarray(stored[orientation - 1]), kind, exif=exif, lossless=True)
+    assert np.array_equal(read_image(content), upright)
+
+
+@seeded
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(1, 100), st.sampled_from([1, 3, 6, 8]))
+def test_a_draft_is_the_picture_divided_by_its_scale(width, height, long_side, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    draft = read_draft(encoded(Image.new("RGB", (width, height)), "JPEG", exif=exif), long_side)
+    assert draft.size == draft.in_full().rgb.shape[1::-1] == ((height, width) if orientation > 4 else (width, height))
+    assert draft.rgb.shape[1::-1] == tuple(-(-side // draft.scale) for side in draft.size)
+    assert max(draft.rgb.shape[:2]) >= min(long_side, max(width, height))
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(seeded, max_examples=600)
+@given(
+    st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"]),
+    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=6),
+    st.none() | st.integers(0, 900),
+)
+def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, changes, length):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "maker"
+    content = bytearray(encoded(Image.fromarray(busts(16)[0]), kind, exif=exif))
+    for place, value in changes:
+        content[place % len(content)] = value
+    try:
+        rgb = read_image(content[:length], max_pixels=10**6)
+    except InputError as error:
+        assert str(error).startswith("The image")
+    else:
+        assert rgb.dtype == np.uint8 and rgb.shape[2:] == (3,) and rgb.flags.c_contiguous

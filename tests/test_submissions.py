@@ -13,7 +13,7 @@ from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
 from leaderboard.store import Store
 from leaderboard.submit import DAILY_LIMIT, describe, receipt, rescore, submit, withdraw
-from tests.material import predictions_csv
+from scripts.serving import predictions_csv
 
 STORED = Path(__file__).parent / "stored"
 

@@ -5,9 +5,10 @@ import os
 import pickle
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import chdir, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from demo.batch.work import Event, Job, work
 from fer_models import Recognizer
@@ -44,16 +45,14 @@ def on_ray(address: str, model: str, cropped: bool, jobs: Iterable[Job], count: 
     tasks = [{"jobs": pickle.dumps(some)} for some in iter(lambda: list(islice(waiting, size)), [])]
     if not tasks:
         return
-    own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+    own: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        given = {"model": model, "cropped": cropped, "folder": Path.cwd()}
-        for row in (
-            ray.data.from_items(tasks, override_num_blocks=len(tasks)).flat_map(_task, fn_kwargs=given).iter_rows()
-        ):
+        task = partial(_task, model=model, cropped=cropped, folder=Path.cwd())
+        for row in ray.data.from_items(tasks, override_num_blocks=len(tasks)).flat_map(task).iter_rows():
             yield from pickle.loads(row["events"])  # from the cluster that the user named, which Ray trusts anyway
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise FerZooError(f"Ray at {address}: {error}") from error

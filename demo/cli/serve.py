@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from demo.cli.options import Commands, command
+from demo.server.memory import importing
 
 
 def register(commands: Commands) -> None:
@@ -14,6 +15,7 @@ def register(commands: Commands) -> None:
 
 def demo(args: Namespace) -> None:
     """serve the app"""
-    from demo.app import serve
+    with importing():
+        from demo.app import serve
 
     serve(args.host, args.port, args.open)

@@ -90,9 +90,9 @@ def offer(content: Path) -> str:
 def _store(upload: UploadFile, visitor: str) -> str | None:
     kind = f"upload{hashlib.sha256(visitor.encode()).hexdigest()[:8]}"
     waiting = 0
-    for file in _root().glob(f"{kind}-*/*"):
-        with suppress(OSError):
-            waiting += file.stat().st_size
+    for folder in _root().glob(f"{kind}-*"):
+        with suppress(OSError):  # it may go while we look
+            waiting += sum(file.stat().st_size for file in folder.iterdir())
     if waiting > 3 * CLIP_BYTES:
         return None
     path = new_folder(kind) / (

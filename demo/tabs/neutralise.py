@@ -16,7 +16,7 @@ def draw(photo: Photo) -> str:
     generator, picture = photo.generator, f"Generator: {photo.generator}"
     if picture not in why.pictures:
         generator, picture = why.label, "Neutralised"
-    before = read_image(photo.content)
+    before = read_image(photo.content.read())
     after = why.neutralised(before, picture)
 
     box = np.array(photo.face.box, float)

@@ -5,6 +5,7 @@ from gradio.utils import get_space
 
 from demo import accounts, pages
 from demo.server.files import taking
+from demo.server.memory import Kept
 from demo.session import KEPT_SECONDS
 from fer_models.errors import FerZooError, InputError
 from leaderboard import submit as rules
@@ -13,10 +14,10 @@ from leaderboard.predictions import MAX_BYTES
 from leaderboard.store import Store
 
 
-def _hold(event: gr.EventData) -> tuple[bytes | None, str]:
+def _hold(event: gr.EventData) -> tuple[Kept | None, str]:
     try:
         with taking(event._data.get("upload"), MAX_BYTES) as file:
-            return file.read_bytes(), pages.render("notice", text=f"{file.name} is ready to submit.", kind="info")
+            return Kept(file.read_bytes()), pages.render("notice", text=f"{file.name} is ready to submit.", kind="info")
     except FerZooError as error:
         return None, pages.problem(error)
 
@@ -24,13 +25,13 @@ def _hold(event: gr.EventData) -> tuple[bytes | None, str]:
 def build(store: Store, benchmark: gr.Dropdown) -> gr.HTML:
     """Returns the place where the outcome is shown."""
 
-    def send(profile: gr.OAuthProfile | None, content: bytes | None, target: str, order: str, *described: str) -> str:
+    def send(profile: gr.OAuthProfile | None, content: Kept | None, target: str, order: str, *described: str) -> str:
         try:
             owner = accounts.submitter(profile, None)
             if content is None:
                 raise InputError("Choose a predictions file first.")
             entry = rules.describe(*described)
-            receipt = rules.receipt(rules.submit(store, content, target, entry, owner, order or ""))
+            receipt = rules.receipt(rules.submit(store, content.read(), target, entry, owner, order or ""))
         except FerZooError as error:
             return pages.problem(error)
         return pages.render("notice", text=f"{receipt['message']} Its id is {receipt['id']}.", kind="info")

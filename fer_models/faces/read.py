@@ -1,6 +1,7 @@
 """Any picture to an upright RGB array."""
 
 import io
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from fer_models.errors import InputError
@@ -66,14 +67,14 @@ def read_draft(picture: Picture, long_side: int | None = None, max_pixels: int =
         again = not isinstance(source, Path) or source.is_file()  # a pipe can be read only once
         with Image.open(source, formats=FORMATS) as image:
             check_size(*(size := image.size), name, max_pixels)
-            if long_side and again and isinstance(image, JpegImageFile) and max(size) >= 2 * long_side:
-                image.draft(None, (max(1, size[0] * long_side // max(size)), max(1, size[1] * long_side // max(size))))
-            drafted = image.size
+            scale = 1
+            if long_side and again and isinstance(image, JpegImageFile):
+                width, height = (math.ceil(side * long_side / max(size)) for side in size)
+                scale = round(size[0] / drafted[1][2]) if (drafted := image.draft(None, (width, height))) else 1
+            sideways = scale > 1 and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             ImageOps.exif_transpose(image, in_place=True)
             rgb = _from_pillow(image, name)
-            if drafted == size:
-                return whole(rgb)
-            return Draft(picture, rgb, size if image.size == drafted else size[::-1], round(max(size) / max(drafted)))
+            return whole(rgb) if scale == 1 else Draft(picture, rgb, size[::-1] if sideways else size, scale)
     except InputError:
         raise
     except Image.DecompressionBombError as error:

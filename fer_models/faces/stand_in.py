@@ -58,9 +58,9 @@ def yunet(path: Path) -> "ModelProto":
             kernel, stride = layer.kernel(), 1
             if index == 0:  # stored as a pointwise layer over unrolled 3×3 patches
                 kernel, stride = kernel[:, :27].reshape(-1, 3, 3, 3).transpose(0, 3, 1, 2), 2
-            inputs, size = [x, kernel, np.ctypeslib.as_array(layer.biases, (layer.filters,))], kernel.shape[2]
+            inputs, size = (x, kernel, np.ctypeslib.as_array(layer.biases, (layer.filters,))), kernel.shape[2]
             shape = {"kernel_shape": [size] * 2, "pads": [size // 2] * 4, "strides": [stride] * 2}
-            x = add_node(graph, "Conv", inputs, group=layer.filters if layer.depthwise else 1, **shape)
+            x = add_node(graph, "Conv", inputs, "", "", group=layer.filters if layer.depthwise else 1, **shape)
             x = add_node(graph, "Relu", [x]) if layer.relu else x
         return x
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from fer_models.faces.detect import Detection, Detector, distinct
 from fer_models.faces.geometry import resample, similarity
@@ -23,6 +22,7 @@ def look(rgb: np.ndarray, face: Detection) -> np.ndarray:
     """A unit vector of the colours of the hair, the face, and what is below it."""
     to_view = similarity(face.centre, (16, 18), 22 / face.size)
     view = cv2.cvtColor(resample(rgb, to_view, 48, cv2.BORDER_REPLICATE, samples=2)[:, 4:28], cv2.COLOR_RGB2LAB)
+    view[..., 1:] = view[..., 1:].clip(64, 191)  # the most vivid colours count in the outer bins
     bands = []
     for band in (view[:10], view[10:30, 4:20], view[34:]):
         counts = cv2.calcHist([band], [0, 1, 2], None, [12, 16, 16], [0, 256, 64, 192, 64, 192]) + 1e-6
@@ -74,6 +74,8 @@ class Tracker:
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
+        from scipy.optimize import linear_sum_assignment  # slow to import, and the app starts without it
+
         faces = self._find(detector, rgb, seconds)
         looks = [look(rgb, face) for face in faces]
         costs = np.array(

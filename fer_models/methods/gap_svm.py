@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from fer_models.checkpoint import Card
@@ -39,6 +38,8 @@ class RbfSvm(nn.Module):
             return (-self.gamma * distances).exp() @ self.weights + self.intercepts
 
     def fit(self, features: Tensor, targets: Tensor) -> None:
+        from sklearn.svm import SVC  # slow to import, and only training needs it
+
         x, y = features.cpu().numpy(), targets.cpu().numpy()
         gamma = 1 / x.var(0).sum()
         machines = [SVC(gamma=gamma, cache_size=1000).fit(x, y == k) for k in range(len(self.intercepts))]

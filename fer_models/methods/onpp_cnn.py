@@ -6,7 +6,6 @@ import numpy as np
 import scipy.linalg
 import torch
 import torch.nn.functional as F
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor, nn
 
 from fer_models.checkpoint import Card
@@ -43,6 +42,8 @@ def correct_lighting(images: Tensor) -> Tensor:
 
 def reconstruction_residuals(x: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """(I − W)X, where W rebuilds each sample from its nearest neighbours in its class."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and only training needs it
+
     residuals = np.zeros_like(x)
     for label in np.unique(targets):
         members = x[targets == label]

@@ -1,5 +1,6 @@
 """Each kind of work, timed in turns with its peers so that all share whatever load the machine has."""
 
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +39,7 @@ def photos(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, images
     def each(predict: Callable[[np.ndarray], Sequence[object]]) -> int:
         return sum(len(predict(image)) for image in images)
 
-    timers = {"YuNet + B0": partial(once_ms, partial(each, assembled.predict))}
+    timers = {"YuNet + B0": lambda: once_ms(partial(each, assembled.predict))}
     found = {"YuNet + B0": each(assembled.predict)}
     if fer:
         timers["fer"], found["fer"] = lambda: fer(np.stack(images))[0], fer(np.stack(images))[1]
@@ -87,8 +88,10 @@ def methods(face: Face) -> Iterator[Timing]:
 
 
 def large_photos(ours: Recognizer, files: list[Path]) -> Iterator[Timing]:
-    jobs = lambda: [ours.predict(file) for file in files], lambda: [cv2.imread(str(file)).shape for file in files]
-    own, decoding = in_turns([partial(once_ms, job) for job in jobs]) / len(files)
+    def mean_ms(work: Callable[[str], object]) -> float:
+        return statistics.fmean(once_ms(partial(work, str(file))) for file in files)
+
+    own, decoding = in_turns([partial(mean_ms, ours.predict), partial(mean_ms, cv2.imread)])
     megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
     note = f"{len(files)} files of {megabytes:.1f} MB; {own / decoding:.2f} times the decoding"
     yield Timing("12-megapixel JPEG file", own, "decoding alone", decoding, note)

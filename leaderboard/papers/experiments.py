@@ -173,7 +173,8 @@ def claim_experiments(method: str) -> Iterator[Experiment]:
 
 def ablation_experiments(method: str) -> Iterator[Experiment]:
     if plan := ABLATIONS.get(method):
-        for variant, options in ({WHOLE: {}} | plan.variants).items():
+        for variant in (WHOLE, *plan.variants):
+            options = plan.variants.get(variant, {})
             yield Experiment(
                 method, plan.dataset, "ablation", plan.protocol, "scratch", plan.schedule, variant, options
             )

@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from fer_models.storage import write_bytes
 from leaderboard.papers.experiments import Kind
-from leaderboard.results import Record
+from leaderboard.results import Filed, Record
 
 SHIPPED = Path(__file__).parent / "results"
 
@@ -27,7 +26,7 @@ class Fold(Record):
     cpu_seconds: float
 
 
-class Finding(Record):
+class Finding(Filed):
     format: Literal[1] = 1
     method: str
     dataset: str
@@ -47,13 +46,12 @@ class Finding(Record):
         """The standard deviation over folds."""
         return round(statistics.stdev(fold.accuracy for fold in self.folds), 2) if len(self.folds) > 1 else None
 
-    def save(self, folder: Path) -> Path:
+    @property
+    def file_stem(self) -> str:
         part = re.sub(r"\W+", "-", self.variant.lower()) if self.kind == "ablation" else self.kind
-        path = folder / f"{self.method}@{self.dataset}.{part}.json"
-        write_bytes(path, self.model_dump_json().encode() + b"\n")
-        return path
+        return f"{self.method}@{self.dataset}.{part}"
 
 
 @cache
 def shipped_findings() -> list[Finding]:
-    return [Finding.model_validate_json(path.read_bytes()) for path in sorted(SHIPPED.glob("*.json"))]
+    return Finding.all_in(SHIPPED)

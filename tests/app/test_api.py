@@ -16,10 +16,13 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from demo.cli import main
-from demo.server import files
+from demo.server import files, memory
 from fer_models import Recognizer
 from fer_models.checkpoint import SHIPPED
-from tests.material import EXAMPLES, busts, encoded, predictions_csv, scene, write_clip
+from fer_models.errors import InputError
+from scripts.load_check import load
+from scripts.serving import predictions_csv, serving
+from tests.material import EXAMPLES, busts, encoded, scene, write_clip
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +111,16 @@ def test_files_that_nobody_used_are_swept(tmp_path, monkeypatch):
     assert not file.parent.exists()
 
 
+def test_the_oldest_kept_files_make_room(monkeypatch):
+    monkeypatch.setattr(memory, "KEPT_BYTES", 10)
+    first = memory.Kept(b"1111")
+    second, third, fourth = (memory.Kept(content) for content in (b"2222", b"3333", b"4444"))
+    assert (third.read(), fourth.read()) == (b"3333", b"4444")
+    for dropped in (first, second):
+        with pytest.raises(InputError, match="Upload it again"):
+            dropped.read()
+
+
 def test_analytics_and_run_history_are_off(app):
     config = httpx.get(f"{app.url}/config").json()
     assert not config["analytics_enabled"] and not config["run_history"]
@@ -138,3 +151,9 @@ def test_cameras_share_no_state(app):
         assert "not an image" in json.loads(cameras[1].recv(60))["error"]
     with pytest.raises(InvalidStatus):
         connect(address, origin="http://another.example", proxy=None)
+
+
+def test_a_crowd_gets_its_own_answers_and_leaves_nothing(tmp_path):
+    with serving(tmp_path) as app:
+        report = load(app, visitors=8, seconds=3)
+    assert report.faults == [] and len(report.seconds) == 4

@@ -10,7 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from fer_models.faces.video import Clip
-from tests.material import EXAMPLES, busts, predictions_csv, scene, write_clip
+from scripts.serving import predictions_csv
+from tests.material import EXAMPLES, busts, scene, write_clip
 
 CHROMIUM = os.environ.get("FER_ZOO_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")

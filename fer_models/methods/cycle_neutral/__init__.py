@@ -5,8 +5,6 @@ from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
 from fer_models.checkpoint import Card
@@ -86,6 +84,8 @@ class CycleNeutral(Method):
         run.descend("features", network, FEATURES, loss, lambda: run.score(lambda x: network(2 * x - 1)))
 
     def fit_svm(self, run: Run) -> None:
+        from sklearn.svm import LinearSVC  # slow to import, and only training needs it
+
         features = run.infer(lambda images: self.cnn(2 * images - 1), run.train["images"])
         neutral = run.train["targets"] == self.labels.index("neutral")
         svm = LinearSVC(C=0.01, class_weight="balanced", dual=False).fit(features.cpu(), neutral.cpu())
@@ -93,7 +93,9 @@ class CycleNeutral(Method):
 
     @torch.no_grad()
     def fit_decision(self, run: Run) -> dict[str, float]:
-        """Calibrate the margins into class scores, on faces that the networks were not trained on."""
+        """Calibrate the margins into class scores, on the validation faces."""
+        from sklearn.linear_model import LogisticRegression
+
         margins, targets = run.infer(self.margins, run.validation["images"]), run.validation["targets"]
         fitted = LogisticRegression(C=100, max_iter=5000).fit(margins.cpu(), targets.cpu())
         for parameter, values in ((self.decision.weight, fitted.coef_), (self.decision.bias, fitted.intercept_)):

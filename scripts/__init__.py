@@ -1,0 +1,1 @@
+"""The checks and figures behind the docs."""
