@@ -41,12 +41,17 @@ def predict(args: Namespace) -> int:
         every = 0.1 if sys.stderr.isatty() else 5  # a log gets a line now and then
         progress = stack.enter_context(tqdm(total=count, unit=" files", delay=2, mininterval=every, miniters=0))
 
+        def note(text: str) -> None:
+            if progress.format_dict["elapsed"] > progress.delay:  # tqdm.write would draw the bar before it is due
+                progress.clear()
+            print(text, file=sys.stderr)
+
         def report(error: str) -> None:
             nonlocal failures
             progress.update()
             if error:
                 failures += 1
-                tqdm.write(f"fer-zoo: {error}", file=sys.stderr)
+                note(f"fer-zoo: {error}")
 
         def waiting() -> Iterator[Job]:
             for job in list_jobs(args.paths):
@@ -65,7 +70,7 @@ def predict(args: Namespace) -> int:
             if isinstance(out, Journal):
                 out.done(event)
             if not event.faces and not event.error:
-                tqdm.write(f"No face found in {event.job.path}.", file=sys.stderr)
+                note(f"No face found in {event.job.path}.")
             progress.set_postfix_str("", refresh=False)
             report(event.error)
         if isinstance(out, TextWriter):
