@@ -80,8 +80,8 @@ def test_bench_times_every_case_beside_its_peers(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("leaderboard.bench.cases.in_turns", lambda timers, rounds=1: timing.in_turns(timers, 1))
     assert main(["bench", "--format", "json", "--fer-python", sys.executable]) == 0
     rows = {(row["work"], row["peer"]): row for row in json.loads(capsys.readouterr().out)}
-    assert len(rows) == 13 and all(row["ms"] > 0 for row in rows.values())
+    assert len(rows) == 14 and all(row["ms"] > 0 for row in rows.values())
     assert rows["640×480 photo", "YuNet + B0"]["note"] == "3 photos; 4 faces against 4"
     assert rows["640×480 photo", "fer"]["note"] == "3 photos; 4 faces against 3"
-    row = rows["12-megapixel JPEG file", "decoding alone"]
+    row = rows["12-megapixel JPEG file", "OpenCV's decoding"]
     assert row["times_faster"] == pytest.approx(row["peer_ms"] / row["ms"], abs=0.01)

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fer_models.faces.detect import Detection
-from fer_models.faces.track import REMEMBERED, SCAN_EVERY, Tracker
+from fer_models.faces.pace import SCAN_EVERY
+from fer_models.faces.track import REMEMBERED, Tracker
 
 COLOURS = [(220, 40, 40), (40, 200, 40), (50, 50, 220), (230, 220, 60)]
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

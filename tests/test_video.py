@@ -36,6 +36,14 @@ def test_a_cut_to_another_person_in_the_same_place(recognizer):
     assert who(recognizer, [scene((SMILING, 20, 20)), scene((STRAIGHT, 20, 20))]) == [{"happy": 1}, {"neutral": 2}]
 
 
+def test_a_still_scene_is_seldom_searched_but_a_newcomer_is_seen_at_once(recognizer, monkeypatch):
+    real, scans = recognizer.detector.detect, []
+    monkeypatch.setattr(recognizer.detector, "detect", lambda *args: (scans.append(1), real(*args))[1])
+    one, two = scene((SMILING, 20, 20)), scene((SMILING, 20, 20), (STRAIGHT, 300, 100))
+    seen = who(recognizer, [scene()] * 10 + [one] * 11 + [two] * 3)
+    assert list(map(len, seen)) == [0] * 10 + [1] * 11 + [2] * 3 and len(scans) == 5
+
+
 def test_labels_do_not_flicker_but_do_follow():
     def face(happy):
         return Face(label="happy" if happy > 0.5 else "sad", probabilities={"happy": happy, "sad": 1 - happy})

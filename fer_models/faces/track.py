@@ -10,9 +10,8 @@ import numpy as np
 
 from fer_models.faces.detect import Detection, Detector, distinct
 from fer_models.faces.geometry import resample, similarity
+from fer_models.faces.pace import SCAN_AFTER, Pace
 
-SCAN_EVERY = 5  # frames; in between, faces are looked for only where they are expected
-SCAN_AFTER = 0.3  # seconds, where frames come slowly
 COAST = 1.0  # seconds for which an unseen face is taken to keep moving
 REMEMBERED = 64  # people out of sight
 SAME_LOOK, OTHER_LOOK = 0.3, 0.5  # look distances: below, one person anywhere; above, never
@@ -69,8 +68,7 @@ class Tracker:
         self.finest = finest
         self.tracks: list[Track] = []
         self._visible: list[Track] = []
-        self._people = self._since_scan = 0
-        self._scanned = -np.inf
+        self._people, self._pace = 0, Pace()
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
@@ -96,10 +94,13 @@ class Tracker:
         return self._visible
 
     def _find(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection]:
-        self._since_scan += 1
-        if self._visible and self._since_scan < SCAN_EVERY and seconds - self._scanned < SCAN_AFTER:
+        if not self._pace.is_due(rgb, seconds) and not self._just_lost(seconds):
             near = distinct([face for t in self._visible if (face := detector.confirm(rgb, t.expected(seconds)))])
             if len(near) == len(self._visible):
                 return near
-        self._since_scan, self._scanned = 0, seconds
+        self._pace.scanned(seconds)
         return detector.detect(rgb, self.finest)
+
+    def _just_lost(self, seconds: float) -> bool:
+        """A face that blurred or was covered for a moment is likely to be back in the next frame."""
+        return any(seconds - track.seen < SCAN_AFTER for track in self.tracks[len(self._visible) :])

@@ -12,6 +12,7 @@ import numpy as np
 
 from fer_models import Face, Recognizer, list_models
 from fer_models.faces.geometry import overlap
+from fer_models.faces.read import read_image
 from fer_models.stream import Stream
 from leaderboard.bench.assembled import SIDE, Assembled
 from leaderboard.bench.material import Frames
@@ -91,7 +92,9 @@ def large_photos(ours: Recognizer, files: list[Path]) -> Iterator[Timing]:
     def mean_ms(work: Callable[[str], object]) -> float:
         return statistics.fmean(once_ms(partial(work, str(file))) for file in files)
 
-    own, decoding = in_turns([partial(mean_ms, ours.predict), partial(mean_ms, cv2.imread)])
+    decoders = {"OpenCV's decoding": cv2.imread, "Pillow's decoding": read_image}
+    own, *theirs = in_turns([partial(mean_ms, work) for work in (ours.predict, *decoders.values())])
     megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
-    note = f"{len(files)} files of {megabytes:.1f} MB; {own / decoding:.2f} times the decoding"
-    yield Timing("12-megapixel JPEG file", own, "decoding alone", decoding, note)
+    for name, ms in zip(decoders, theirs, strict=True):
+        note = f"{len(files)} files of {megabytes:.1f} MB; {own / ms:.2f} times the decoding alone"
+        yield Timing("12-megapixel JPEG file", own, name, ms, note)
