@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -181,11 +182,12 @@ def test_threads_read_only_a_little_ahead_and_stop_when_told(monkeypatch):
 
 @pytest.fixture
 def cluster(monkeypatch):
-    """One node with two workers, on loopback."""
+    """One node with two workers, on this machine, behind a token of its own."""
     pytest.importorskip("ray")
     for name, value in {"USAGE_STATS_ENABLED": "0", "AUTH_MODE": "token", "AUTH_TOKEN": secrets.token_hex()}.items():
         monkeypatch.setenv(f"RAY_{name}", value)
-    port = free_port()
+    port, scratch = free_port(), tempfile.mkdtemp()  # pytest's folders are too long for Ray's socket names
+    monkeypatch.setenv("RAY_TMPDIR", scratch)
     options = ["--head", "--block", f"--port={port}", "--node-ip-address=127.0.0.1", "--include-dashboard=false"]
     command = [
         Path(sys.executable).with_name("ray"),
@@ -203,6 +205,7 @@ def cluster(monkeypatch):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             head.kill()
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def test_ray_gives_the_same_rows_though_a_worker_is_killed(cluster, album, crops):
@@ -224,6 +227,12 @@ def test_ray_gives_the_same_rows_though_a_worker_is_killed(cluster, album, crops
     assert process.returncode == 1 and "album/d.jpg is not an image" in errors, errors
     rows = [list(map(json.loads, Path(name).read_text().splitlines())) for name in ("ray.jsonl", "alone.jsonl")]
     assert len(rows[0]) == 616 and rows[0] == rows[1]
+
+
+def test_an_address_where_no_cluster_listens_is_refused_at_once(album, capsys):
+    pytest.importorskip("ray")
+    assert main(["predict", "album", "--ray", f"127.0.0.1:{free_port()}", "-o", "out.csv"]) == 1
+    assert "Ray at 127.0.0.1" in capsys.readouterr().err and names() == ["album"]
 
 
 def test_without_the_extra_ray_says_how_to_get_it(album, monkeypatch, capsys):

@@ -3,12 +3,14 @@
 import logging
 import os
 import pickle
+import socket
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import chdir, nullcontext
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from demo.batch.work import Event, Job, work
 from fer_models import Recognizer
@@ -45,8 +47,10 @@ def on_ray(address: str, model: str, cropped: bool, jobs: Iterable[Job], count: 
     tasks = [{"jobs": pickle.dumps(some)} for some in iter(lambda: list(islice(waiting, size)), [])]
     if not tasks:
         return
-    own: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+    own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     try:
+        if (head := urlsplit(address if "//" in address else f"//{address}")).port:
+            socket.create_connection((head.hostname, head.port), timeout=10).close()  # Ray would retry for minutes
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
@@ -54,7 +58,7 @@ def on_ray(address: str, model: str, cropped: bool, jobs: Iterable[Job], count: 
         task = partial(_task, model=model, cropped=cropped, folder=Path.cwd())
         for row in ray.data.from_items(tasks, override_num_blocks=len(tasks)).flat_map(task).iter_rows():
             yield from pickle.loads(row["events"])  # from the cluster that the user named, which Ray trusts anyway
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise FerZooError(f"Ray at {address}: {error}") from error
     finally:
         ray.shutdown()

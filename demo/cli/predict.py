@@ -1,5 +1,6 @@
 """`fer-zoo predict`."""
 
+import math
 import sys
 from argparse import Namespace
 from collections.abc import Generator, Iterable, Iterator
@@ -39,16 +40,16 @@ def predict(args: Namespace) -> int:
     with ExitStack() as stack:
         out = _open(args, checkpoint, stack)
         every = 0.1 if sys.stderr.isatty() else 5  # a log gets a line now and then
-        progress = stack.enter_context(tqdm(total=count, unit=" files", delay=2, mininterval=every, miniters=0))
+        delay = math.inf if sys.stdout.isatty() and not args.output else 2  # rows on the screen are their own progress
+        progress = stack.enter_context(tqdm(total=count, unit=" files", delay=delay, mininterval=every, miniters=0))
 
         def note(text: str) -> None:
-            if progress.format_dict["elapsed"] > progress.delay:  # tqdm.write would draw the bar before it is due
+            if progress.format_dict["elapsed"] > delay:  # tqdm.write would draw the bar before it is due
                 progress.clear()
             print(text, file=sys.stderr)
 
         def report(error: str) -> None:
             nonlocal failures
-            progress.update()
             if error:
                 failures += 1
                 note(f"fer-zoo: {error}")
@@ -56,6 +57,7 @@ def predict(args: Namespace) -> int:
         def waiting() -> Iterator[Job]:
             for job in list_jobs(args.paths):
                 if isinstance(out, Journal) and (error := out.outcome(job)) is not None:
+                    progress.total -= 1  # counted as done, it would flatter the rate
                     report(error)
                 else:
                     yield job
@@ -72,6 +74,7 @@ def predict(args: Namespace) -> int:
             if not event.faces and not event.error:
                 note(f"No face found in {event.job.path}.")
             progress.set_postfix_str("", refresh=False)
+            progress.update()
             report(event.error)
         if isinstance(out, TextWriter):
             out.finish()

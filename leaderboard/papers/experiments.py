@@ -110,7 +110,7 @@ class Ablation:
 ABLATIONS = {
     "onpp_cnn": Ablation(
         "fer2013",
-        Protocol("validation", runs=4),
+        Protocol("validation", runs=3),
         Schedule(672, batch=128, stage_steps={"hinge": 100}),
         {
             "ONPP alone": {"channels": ["ONPP reconstruction"]},
@@ -120,7 +120,7 @@ ABLATIONS = {
     ),
     "dmtl": Ablation(
         "ckplus",
-        Protocol("people", 5, 10),
+        Protocol("people", 5, 5),
         Schedule(250, batch=64),
         {
             "no reweighting": {"reweighting": False},
@@ -130,8 +130,8 @@ ABLATIONS = {
     ),
     "fusion_resnet": Ablation(
         "ckplus",
-        Protocol("people", 5, 10),
-        Schedule(200),
+        Protocol("people", 5, 5),
+        Schedule(150),
         {
             "LBP alone": {"alpha": 1.0},
             "WLD alone": {"alpha": 0.0},
