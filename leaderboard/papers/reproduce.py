@@ -46,7 +46,8 @@ def reproduce(experiments: Sequence[Experiment], settings: Settings, jobs: int |
         if not file.exists()
     }
     work = (delayed(_run)(experiment, number, settings, file) for file, (experiment, number) in waiting.items())
-    finished = iter(tqdm(Parallel(jobs or -1, return_as="generator", batch_size=1)(work), "Folds", len(waiting)))
+    results = Parallel(jobs or -1, return_as="generator", batch_size=1)(work)
+    finished = iter(tqdm(results, "Folds", len(waiting), disable=not waiting))
     for experiment, own in zip(experiments, files, strict=True):
         while not all(file.exists() for file in own):
             next(finished)

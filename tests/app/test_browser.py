@@ -160,3 +160,10 @@ def test_leaderboard_and_a_submission(page, tmp_path):
     expect(page.locator("#board")).to_contain_text(name)
     page.get_by_label("scored").uncheck()
     expect(page.locator("#board")).not_to_contain_text(name)
+
+
+def test_the_papers_tab_charts_each_tested_claim(page):
+    open_tab(page, "Papers")
+    expect(page.locator(".barlayer .point")).to_have_count(3 * 8)
+    expect(page.locator(".fz-table tr", has_text="MMI").first).to_contain_text("Not run")
+    expect(page.locator(".fz-table").last).to_contain_text("no attention")
