@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 from demo import pages
 from demo.charts import AMBER, GREY, INDIGO, styled
 from leaderboard.papers.findings import shipped_findings
-from leaderboard.papers.tables import Row, ablation_rows, claim_rows, with_spread
+from leaderboard.papers.tables import Row, ablation_rows, claim_rows, percent, with_spread
 
 DATASETS = {"ckplus": "CK+", "jaffe": "JAFFE", "fer2013": "FER2013", "rafdb": "RAF-DB", "mmi": "MMI"}
 BARS = {
@@ -26,7 +26,7 @@ def _chart(rows: list[Row]) -> go.Figure:
             error_x={"array": [row.get(spread or "") for row in tested], "color": GREY, "thickness": 1, "width": 2},
             marker_color=colour,
             orientation="h",
-            texttemplate="%{x:.1f}",
+            text=[row[mean] and percent(row[mean]) for row in tested],
             insidetextanchor="start",
             textfont={"color": "black" if colour == AMBER else "white"},
             hoverinfo="skip",

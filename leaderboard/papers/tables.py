@@ -74,7 +74,12 @@ def _compared(whole: Finding, variant: str, scores: list[float]) -> Row:
     }
 
 
+def percent(value: float) -> str:
+    """To one place, but never rounded up to a perfect score."""
+    return f"{value:.2f}" if 99.9 < value < 100 else f"{value:.1f}"
+
+
 def with_spread(row: Row, kind: str) -> str:
     """A claim row's `paper` or `strict` figure, for people to read."""
     mean, spread = row[f"{kind}_protocol"], row[f"{kind}_spread"]
-    return "–" if mean is None else f"{mean:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+    return "–" if mean is None else percent(mean) + ("" if spread is None else f" ± {spread:.1f}")
