@@ -15,12 +15,13 @@ CHANGED = 30  # grey levels
 class Pace:
     def __init__(self) -> None:
         self._frames, self._scanned = 0, -math.inf
-        self._thumbnail, self._change = np.zeros((48, 64), np.uint8), 0.0
+        self._thumbnail: np.ndarray = np.zeros((48, 64), np.uint8)
+        self._change = 0.0
 
     def is_due(self, rgb: np.ndarray, seconds: float) -> bool:
         """Call it once for each frame."""
         thumbnail = cv2.cvtColor(cv2.resize(rgb, (64, 48)), cv2.COLOR_RGB2GRAY)
-        change = np.count_nonzero(cv2.absdiff(thumbnail, self._thumbnail) > CHANGED) / thumbnail.size
+        change = int(np.count_nonzero(cv2.absdiff(thumbnail, self._thumbnail) > CHANGED)) / thumbnail.size
         sudden = change > SUDDEN + JUMP * self._change
         self._thumbnail, self._change, self._frames = thumbnail, change, self._frames + 1
         return sudden or self._frames >= SCAN_EVERY or seconds - self._scanned >= SCAN_AFTER

@@ -92,7 +92,7 @@ def large_photos(ours: Recognizer, files: list[Path]) -> Iterator[Timing]:
     def mean_ms(work: Callable[[str], object]) -> float:
         return statistics.fmean(once_ms(partial(work, str(file))) for file in files)
 
-    decoders = {"OpenCV's decoding": cv2.imread, "Pillow's decoding": read_image}
+    decoders: dict[str, Callable[[str], object]] = {"OpenCV's decoding": cv2.imread, "Pillow's decoding": read_image}
     own, *theirs = in_turns([partial(mean_ms, work) for work in (ours.predict, *decoders.values())])
     megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
     for name, ms in zip(decoders, theirs, strict=True):
