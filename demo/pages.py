@@ -24,9 +24,8 @@ def encode(image: np.ndarray, quality: int = 90) -> bytes:
     """Colour pictures as JPEG; the small grey ones losslessly, as PNG."""
     if image.ndim == 2:
         return cv2.imencode(".png", image)[1].tobytes()
-    return cv2.imencode(".jpeg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
-        1
-    ].tobytes()
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpeg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def data_url(image: np.ndarray) -> str:

@@ -38,13 +38,9 @@ class Photo:
     def face(self) -> Face:
         return self.faces[self.chosen]
 
-    @property
     def preview(self) -> np.ndarray:
+        """Decoded anew at each call."""
         return read_image(self.preview_jpeg)
-
-    def on_preview(self, transform: np.ndarray) -> np.ndarray:
-        """A transform from the original's pixels, made to start from the preview's."""
-        return transform * [*np.divide(self.size, self.preview.shape[1::-1]), 1]
 
 
 def load(file: Path) -> Photo:

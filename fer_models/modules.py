@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors.torch import save as serialise
@@ -19,6 +19,9 @@ from fer_models.methods import METHODS, method_class
 from fer_models.methods.base import Method
 from fer_models.runtime import INPUT, OUTPUT
 from fer_models.storage import write_bytes
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 def load(model: str | Path) -> Method:
@@ -75,22 +78,26 @@ class _WeightsAsInputs(nn.Module):
         return self.call(weights, crops).softmax(1)
 
 
+def to_onnx(module: nn.Module, **options: Any) -> "ModelProto":
+    """`torch.onnx.export` in evaluation mode, without its chatter."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the exporter's own deprecations
+        program = torch.onnx.export(module.eval(), verbose=False, **options)
+    assert program is not None
+    return program.model_proto
+
+
 def _graph(module: Method) -> bytes:
     """The module in ONNX without its weights, so that they are stored once for both runtimes."""
     weights = dict(module.state_dict())
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the exporter's own deprecations
-        program = torch.onnx.export(
-            _WeightsAsInputs(module).eval(),
-            kwargs={"crops": torch.rand(3, 1, 48, 48), "weights": weights},
-            input_names=[INPUT, *weights],
-            output_names=[OUTPUT],
-            dynamic_shapes={"crops": {0: "faces"}, "weights": dict.fromkeys(weights)},
-            opset_version=18,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
+    model = to_onnx(
+        _WeightsAsInputs(module),
+        kwargs={"crops": torch.rand(3, 1, 48, 48), "weights": weights},
+        input_names=[INPUT, *weights],
+        output_names=[OUTPUT],
+        dynamic_shapes={"crops": {0: "faces"}, "weights": dict.fromkeys(weights)},
+        opset_version=18,
+    )
     # Notes on each node hold stack traces, and with them the trainer's paths.
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):

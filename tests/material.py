@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from scripts.serving import EXAMPLES
+
 ROOT = Path(__file__).parents[1]
-EXAMPLES = ROOT / "demo" / "examples"
 DATA = Path(os.environ.get("FER_ZOO_TEST_DATA", ROOT.parent / "shared" / "data"))  # optional; see docs/contributing.md
 YUNET = DATA / "face_detection_yunet_2023mar.onnx"
 NAMES = ["angry", "disgust", "fear", "happy", "sad", "surprise", "neutral"]

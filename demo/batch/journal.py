@@ -74,8 +74,8 @@ class Journal:
         self._sink.write(record)
 
     def done(self, event: Done) -> None:
-        self._useful |= bool(event.faces) or not event.error
         if event.faces or not event.error:  # a file that gave nothing but an error is tried again
+            self._useful = True
             row = event.job.argument, os.fsencode(event.job.path), os.fsencode(event.error)
             self._database.execute("INSERT INTO done VALUES (?, ?, ?)", row)
         if self._useful and time.monotonic() >= self._due:

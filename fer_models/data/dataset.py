@@ -53,6 +53,10 @@ class Dataset:
             raise DataError(f"{self.name} has no {name} split; it has {', '.join(self.splits)}.")
         return self.splits[name]
 
+    def whole(self) -> Split:
+        """Every split's faces, one split after another."""
+        return Split.join(list(self.splits.values()))
+
     def counts(self, split: str) -> dict[str, int]:
         targets = self.split(split).targets
         return {label: int((targets == index).sum()) for index, label in enumerate(self.labels)}

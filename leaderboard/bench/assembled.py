@@ -1,7 +1,5 @@
 """The strongest peer that a user could put together: OpenCV's YuNet, and EfficientNet-B0 in ONNX Runtime."""
 
-import logging
-import warnings
 from pathlib import Path
 
 import cv2
@@ -11,6 +9,7 @@ import torch
 
 from fer_models.faces import yunet
 from fer_models.faces.geometry import clip_box
+from fer_models.modules import to_onnx
 from fer_models.runtime import session
 from leaderboard.bench.material import VGA
 
@@ -21,12 +20,8 @@ class Assembled:
     """B0's weights are random, which costs the same time."""
 
     def __init__(self, folder: Path) -> None:
-        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
-            network, example = timm.create_model("efficientnet_b0", num_classes=8), torch.zeros(1, 3, SIDE, SIDE)
-            program = torch.onnx.export(network.eval(), (example,), input_names=["face"], verbose=False)
-        assert program is not None
-        self._b0 = session(program.model_proto.SerializeToString(), threads=1)
+        network, example = timm.create_model("efficientnet_b0", num_classes=8), torch.zeros(1, 3, SIDE, SIDE)
+        self._b0 = session(to_onnx(network, args=(example,), input_names=["face"]).SerializeToString(), threads=1)
         (folder / "yunet.onnx").write_bytes(yunet.load_graph(*yunet.locate()).SerializeToString())
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._detector = cv2.FaceDetectorYN.create(str(folder / "yunet.onnx"), "", VGA, 0.7)

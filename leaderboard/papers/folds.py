@@ -33,7 +33,7 @@ class Deal:
 
 def pooled(dataset: Dataset) -> Split:
     """Every face in one table, with the column `split` saying where each came from."""
-    whole = Split.join(list(dataset.splits.values()))
+    whole = dataset.whole()
     pictures = np.unique([crop.tobytes() for crop in whole.crops], return_inverse=True)[1]
     origin = np.repeat(list(dataset.splits), [len(split) for split in dataset.splits.values()])
     targets = np.array([ALL.index(label) for label in dataset.labels])[whole.targets]

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from fer_models.checkpoint import open_checkpoint
-from fer_models.data.dataset import Dataset, Split
+from fer_models.data.dataset import Dataset
 from fer_models.data.registry import list_datasets, load_dataset
 from fer_models.storage import write_bytes
 from fer_models.training.train import Settings
@@ -58,7 +58,7 @@ def reproduce(experiments: Sequence[Experiment], settings: Settings, jobs: int |
             variant=experiment.variant,
             protocol=str(experiment.protocol),
             budget="a smoke test" if settings.smoke else budget(experiment),
-            data_sha256=Split.join(list(datasets[experiment.dataset].splits.values())).digest(),
+            data_sha256=datasets[experiment.dataset].whole().digest(),
             folds=[Fold.model_validate_json(file.read_bytes()) for file in own],
         )
     list(finished)
@@ -73,7 +73,7 @@ def _run(experiment: Experiment, number: int, settings: Settings, file: Path) ->
 def _fold_files(experiment: Experiment, dataset: Dataset, settings: Settings) -> list[Path]:
     """Named after all that a fold depends on, so that one is never reused under other data or settings."""
     plan = replace(experiment, kind="paper", variant="", protocol=replace(experiment.protocol, runs=1))
-    faces = Split.join(list(dataset.splits.values()))
+    faces = dataset.whole()
     content = f"{plan!r}{settings.smoke}{sorted(faces.extra)}{open_checkpoint(experiment.parent).digest()}"
     key = hashlib.sha256(content.encode() + faces.crops.tobytes() + faces.targets.tobytes()).hexdigest()[:16]
     runs = min(experiment.protocol.runs, SMOKE_RUNS) if settings.smoke else experiment.protocol.runs
