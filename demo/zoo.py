@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from fer_models import Recognizer, list_models
-from fer_models.checkpoint import Config, open_checkpoint
+from fer_models.checkpoints.files import Config, open_checkpoint
 from fer_models.errors import InputError
 from fer_models.stream import Stream
 from leaderboard.results import shipped_results

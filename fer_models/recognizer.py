@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fer_models.checkpoint import DEFAULT_MODEL, open_checkpoint
-from fer_models.cuda import Faster
+from fer_models.checkpoints.cuda import Faster
+from fer_models.checkpoints.files import DEFAULT_MODEL, open_checkpoint
+from fer_models.checkpoints.runtime import cpu_network
 from fer_models.errors import InputError
 from fer_models.faces.align import cut, ready_cut_batch, to_crop
 from fer_models.faces.detect import FACE_IN_WINDOW, FINEST, Detection, Detector, shared_detector
 from fer_models.faces.geometry import clip_box
 from fer_models.faces.read import Draft, Picture, read_draft, read_image
-from fer_models.runtime import cpu_network
 
 if TYPE_CHECKING:
-    from fer_models.explain import Explainer, Explanation
+    from fer_models.checkpoints.explain import Explainer, Explanation
     from fer_models.stream import Frame
 
 
@@ -132,7 +132,7 @@ class Recognizer:
         label = label or self.verdict(self.predict_crops(face.crop)[0])["label"]
         with self._explaining:  # hooks on the torch module would see another thread's face
             if self._explainer is None:
-                from fer_models.explain import Explainer
+                from fer_models.checkpoints.explain import Explainer
 
                 self._explainer = Explainer(self.checkpoint.folder)
             return self._explainer.explain(face.crop, face.transform, label)

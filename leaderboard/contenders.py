@@ -17,10 +17,10 @@ import onnx
 from scipy.special import softmax
 
 from fer_models import Recognizer
-from fer_models.checkpoint import WEIGHTS
+from fer_models.checkpoints.files import WEIGHTS
+from fer_models.checkpoints.runtime import session
 from fer_models.errors import InputError
 from fer_models.labels import ALL, canonical
-from fer_models.runtime import session
 from leaderboard.predictions import Predictions
 from leaderboard.results import Entry
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from timm import create_model
 
-from fer_models.hardware import processor
+from fer_models.training.hardware import processor
 from leaderboard.results import Runtime
 
 BATCH = 64

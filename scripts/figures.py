@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fer_models import Face, Recognizer, list_models
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.render import lay_heat
 
 ROOT = Path(__file__).parents[1]

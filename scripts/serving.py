@@ -17,7 +17,7 @@ import psutil
 from fer_models.labels import BASIC
 from leaderboard.benchmarks import BENCHMARKS
 
-CLI = [sys.executable, "-c", "import sys; from demo.cli import main; sys.exit(main())"]
+CLI = [sys.executable, "-c", "import sys; from fer_zoo.cli import main; sys.exit(main())"]
 EXAMPLES = Path(__file__).parents[1] / "demo" / "examples"
 IDS = 3589
 

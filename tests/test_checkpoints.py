@@ -13,12 +13,12 @@ import pytest
 import torch
 from safetensors.numpy import load_file, save_file
 
-from demo.cli import main
 from fer_models import Recognizer, list_models, load_model
-from fer_models.checkpoint import SHIPPED
+from fer_models.checkpoints.files import SHIPPED
 from fer_models.data import fer2013
 from fer_models.errors import CheckpointError, InputError
 from fer_models.faces.geometry import resample
+from fer_zoo.cli import main
 from scripts.heat_map_check import drops
 from tests.material import DATA, EXAMPLES, NAMES
 

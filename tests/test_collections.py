@@ -18,10 +18,10 @@ import psutil
 import pytest
 from PIL import Image
 
-from demo.batch import journal, threads
-from demo.batch.work import Done, Job
-from demo.cli import main
 from fer_models import Recognizer
+from fer_zoo.batch import journal, threads
+from fer_zoo.batch.work import Done, Job
+from fer_zoo.cli import main
 from scripts.serving import CLI, free_port
 from tests.material import EXAMPLES, busts, scene, write_clip
 
@@ -153,7 +153,7 @@ def wait_for(condition, process):
 def test_a_killed_process_loses_and_doubles_nothing(crops, tmp_path, capsys, form):
     folder, output = many_crops(tmp_path / "faces", crops, 1500), tmp_path / f"out.{form}"
     command = ["predict", str(folder), "--cropped", "-o", str(output)]
-    often = "import demo.batch.journal as j; j.SAVE_EVERY = 0.05; "
+    often = "import fer_zoo.batch.journal as j; j.SAVE_EVERY = 0.05; "
     process = subprocess.Popen([*CLI[:2], often + CLI[2], *command, "--threads", "1"])
     parts = tmp_path / f"out.{form}.unfinished"
     wait_for(lambda: (output.exists() and output.stat().st_size > 40_000) or len(list(parts.glob("0*"))) > 2, process)

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from demo.cli import main
 from fer_models.data import ckplus, fer2013, ferplus, jaffe, mmi, rafdb
 from fer_models.data.registry import add_dataset, list_datasets, load_dataset
 from fer_models.errors import DataError
+from fer_zoo.cli import main
 from tests.material import DATA, busts, class_folders, scene, write_clip
 
 

@@ -14,12 +14,12 @@ from huggingface_hub import HfApi, ModelCard, SpaceCard, constants
 from PIL import Image
 
 from demo import zoo
-from demo.cli import main
 from fer_models import Recognizer, load_model
-from fer_models.checkpoint import SHIPPED
+from fer_models.checkpoints.files import SHIPPED
 from fer_models.data import registry
 from fer_models.data.fetch import fetch
 from fer_models.errors import FerZooError
+from fer_zoo.cli import main
 from tests.fake_hub import TOKEN, Hub
 from tests.material import EXAMPLES, encoded
 

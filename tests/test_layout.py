@@ -26,7 +26,7 @@ def test_the_wheel_holds_everything_but_code_too(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     patterns = ["fer_models/weights/*/*", "leaderboard/results/*", "demo/static/*", "demo/templates/*", "demo/*/*.jpg"]
-    for pattern in [*patterns, "demo/publish/card.md", "leaderboard/papers/results/*"]:
+    for pattern in [*patterns, "fer_zoo/publish/card.md", "leaderboard/papers/results/*"]:
         wanted = {path.relative_to(ROOT).as_posix() for path in ROOT.glob(pattern)}
         assert wanted and wanted <= packed
 

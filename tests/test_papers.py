@@ -6,13 +6,13 @@ import pytest
 import torch
 from scipy.stats import ttest_rel
 
-from demo.cli import main
-from fer_models import modules
 from fer_models.data import registry
 from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL, BASIC
 from fer_models.methods import fusion_resnet, method_class
+from fer_models.training import modules
 from fer_models.training.loop import Run, to_batch
+from fer_zoo.cli import main
 from leaderboard.papers import reproduce
 from leaderboard.papers.experiments import ABLATIONS, PAPERS, WHOLE, Protocol, ablation_experiments, claim_experiments
 from leaderboard.papers.findings import Finding, shipped_findings

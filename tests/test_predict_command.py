@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from PIL import Image
 
-from demo.cli import main
+from fer_zoo.cli import main
 from scripts.serving import CLI
 from tests.material import EXAMPLES, busts, scene, write_clip
 
@@ -56,7 +56,7 @@ def test_clips_go_through_the_same_command(tmp_path, capsys):
 
 def test_predicting_imports_nothing_heavy():
     code = (
-        f"import sys; from demo.cli import main; main(['predict', {str(EXAMPLES / 'both.jpg')!r}]); "
+        f"import sys; from fer_zoo.cli import main; main(['predict', {str(EXAMPLES / 'both.jpg')!r}]); "
         "print(sorted({'torch', 'gradio', 'pandas', 'sklearn', 'scipy', 'av', 'onnx'} & set(sys.modules)))"
     )
     lines = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.splitlines()

@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics as theirs
 
-from demo.cli import main
 from fer_models import list_models
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.labels import ALL, BASIC
+from fer_zoo.cli import main
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
 from leaderboard.metrics import calibration_error, mcnemar, score

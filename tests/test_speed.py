@@ -7,10 +7,11 @@ import time
 import numpy as np
 import pytest
 
-from demo.cli import main
-from fer_models import Recognizer, cuda
-from fer_models.checkpoint import SHIPPED
+from fer_models import Recognizer
+from fer_models.checkpoints import cuda
+from fer_models.checkpoints.files import SHIPPED
 from fer_models.stream import Stream
+from fer_zoo.cli import main
 from leaderboard import timing
 from leaderboard.bench import material
 from tests.material import EXAMPLES

@@ -7,9 +7,8 @@ import timm
 import torch
 from torch import nn
 
-from demo.cli import main
 from fer_models import Recognizer, load_model, save_model
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.data import registry
 from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL, BASIC
@@ -21,6 +20,7 @@ from fer_models.training.calibrate import fit_temperature
 from fer_models.training.depthwise import FastDepthwise
 from fer_models.training.loop import Run, to_batch
 from fer_models.training.recipe import Recipe, Recipes
+from fer_zoo.cli import main
 from tests.material import class_folders
 
 

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from demo import zoo
-from fer_models.checkpoint import FILES, open_checkpoint
-from fer_models.runtime import standalone
+from fer_models.checkpoints.files import FILES, open_checkpoint
+from fer_models.checkpoints.runtime import standalone
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
 from leaderboard.predictions import template

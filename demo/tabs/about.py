@@ -5,7 +5,7 @@ import gradio as gr
 from demo import clips, pages
 from demo.server import files
 from demo.session import KEPT_SECONDS
-from fer_models import usage
+from fer_models.checkpoints import usage
 from fer_models.faces.read import MAX_PIXELS
 
 

@@ -7,12 +7,12 @@ import httpx2
 import numpy as np
 import pandas as pd
 
+from fer_models.checkpoints.hub import download
 from fer_models.data.dataset import Dataset, Split
 from fer_models.data.folders import SPLIT_FOLDERS
 from fer_models.data.registry import add_dataset, canonical_name, keep, list_datasets
 from fer_models.errors import DataError
 from fer_models.faces.align import ready_cut
-from fer_models.hub import download
 from fer_models.labels import BASIC
 
 FER2013_REPOSITORY = "AutumnQiu/fer2013"

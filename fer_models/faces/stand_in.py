@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fer_models.graphs import TYPES, Model, add_node
+from fer_models.checkpoints.graphs import TYPES, Model, add_node
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from fer_models.checkpoints.graphs import read_model
+from fer_models.checkpoints.runtime import session
 from fer_models.errors import DetectorError
 from fer_models.faces import stand_in
-from fer_models.graphs import read_model
-from fer_models.runtime import session
 from fer_models.storage import home
 
 if TYPE_CHECKING:

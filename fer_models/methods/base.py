@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.training.loop import Batch, Run, Terms

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.methods.base import Method, named
 from fer_models.methods.layers import CROP, centre_crop, conv, merge_ten_crops, over_ten_crops
 from fer_models.training.loop import Batch, Run, Terms

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.methods.base import Method, softmax_loss
 from fer_models.methods.layers import load_pretrained
 from fer_models.training.loop import Run

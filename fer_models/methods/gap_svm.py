@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.methods.base import Method, named, softmax_loss
 from fer_models.methods.layers import conv
 from fer_models.training.loop import Run

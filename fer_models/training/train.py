@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fer_models import modules
-from fer_models.checkpoint import CONFIG, list_models, open_checkpoint
+from fer_models.checkpoints.files import CONFIG, list_models, open_checkpoint
 from fer_models.data.dataset import Dataset, Split
 from fer_models.data.registry import open_data
 from fer_models.errors import CheckpointError, InputError
-from fer_models.hardware import processor
 from fer_models.methods import METHODS, method_class
+from fer_models.training import modules
 from fer_models.training.calibrate import fit_temperature
+from fer_models.training.hardware import processor
 from fer_models.training.loop import Run, accuracy, to_batch
 from fer_models.training.recipe import Budget
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from joblib import Parallel, delayed
 
-from fer_models.checkpoint import CONFIG
+from fer_models.checkpoints.files import CONFIG
 from fer_models.errors import FerZooError
 from fer_models.methods import METHODS
 from fer_models.training.train import Settings, checkpoints_of, train

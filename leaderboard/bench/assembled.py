@@ -7,10 +7,10 @@ import numpy as np
 import timm
 import torch
 
+from fer_models.checkpoints.runtime import session
 from fer_models.faces import yunet
 from fer_models.faces.geometry import clip_box
-from fer_models.modules import to_onnx
-from fer_models.runtime import session
+from fer_models.training.modules import to_onnx
 from leaderboard.bench.material import VGA
 
 SIDE = 224

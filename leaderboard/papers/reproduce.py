@@ -9,7 +9,7 @@ from pathlib import Path
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import list_datasets, load_dataset
 from fer_models.storage import write_bytes

@@ -8,13 +8,13 @@ import torch
 from sklearn.metrics import accuracy_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from fer_models import modules
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.data.dataset import Split
 from fer_models.data.registry import load_dataset
-from fer_models.hardware import processor
 from fer_models.labels import ALL
 from fer_models.methods import method_class
+from fer_models.training import modules
+from fer_models.training.hardware import processor
 from fer_models.training.loop import Run, to_batch
 from fer_models.training.train import Settings
 from leaderboard.papers.experiments import Experiment

@@ -15,11 +15,11 @@ from PIL import Image
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from demo.cli import main
 from demo.server import files, memory
 from fer_models import Recognizer
-from fer_models.checkpoint import SHIPPED
+from fer_models.checkpoints.files import SHIPPED
 from fer_models.errors import InputError
+from fer_zoo.cli import main
 from scripts.load_check import load
 from scripts.serving import predictions_csv, serving
 from tests.material import EXAMPLES, busts, encoded, scene, write_clip

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoint import Card
+from fer_models.checkpoints.files import Card
 from fer_models.errors import DataError
 from fer_models.methods.base import Method, copy_rows, named
 from fer_models.methods.cycle_neutral.gans import Generators, average_of, repeat_into

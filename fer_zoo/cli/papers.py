@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from demo.cli.options import Commands, command, positive, print_table
 from fer_models.errors import DataError, InputError
+from fer_zoo.cli.options import Commands, command, positive, print_table
 
 
 def register(commands: Commands) -> None:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, SpaceCardData, SpaceHardware, Volume
 
-from demo.publish.staging import staging
+from fer_models.checkpoints.hub import hub_errors
 from fer_models.faces import yunet
-from fer_models.hub import hub_errors
+from fer_zoo.publish.staging import staging
 from leaderboard.benchmarks import BENCHMARKS
 
-PACKAGES = ("fer_models", "leaderboard", "demo")
+PACKAGES = ("fer_models", "leaderboard", "demo", "fer_zoo")
 MOUNT = "/data"
 CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
 

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from demo.cli.options import Commands, command
 from demo.server.memory import importing
+from fer_zoo.cli.options import Commands, command
 
 
 def register(commands: Commands) -> None:

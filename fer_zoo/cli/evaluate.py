@@ -5,9 +5,9 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from demo.cli.options import MODEL_HELP, Commands, command, print_table
 from fer_models.errors import DataError
 from fer_models.storage import write_bytes
+from fer_zoo.cli.options import MODEL_HELP, Commands, command, print_table
 
 DESCRIBED = dict.fromkeys(("name", "link", "training_data", "pretraining", "note"), str)
 SIZES = dict.fromkeys(("parameters", "macs", "file_bytes"), int)

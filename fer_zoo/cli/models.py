@@ -3,10 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from demo.cli.options import MODEL_HELP, Commands, command, print_table
-from fer_models.checkpoint import DEFAULT_MODEL, list_models, open_checkpoint
-from fer_models.runtime import standalone
+from fer_models.checkpoints.files import DEFAULT_MODEL, list_models, open_checkpoint
+from fer_models.checkpoints.runtime import standalone
 from fer_models.storage import write_bytes
+from fer_zoo.cli.options import MODEL_HELP, Commands, command, print_table
 
 
 def register(commands: Commands) -> None:

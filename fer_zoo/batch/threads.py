@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, Queue
 
-from demo.batch.work import Event, Job
+from fer_zoo.batch.work import Event, Job
 
 AHEAD = 4  # files begun, for each thread
 HELD = 2000  # events of one file that wait for their turn; a clip with more pauses

@@ -11,14 +11,14 @@ from pathlib import Path
 import cv2
 from tqdm import tqdm
 
-from demo.batch.journal import Journal
-from demo.batch.threads import in_order
-from demo.batch.work import MEDIA, Done, Event, Job, list_jobs, work
-from demo.cli.options import MODEL_HELP, Commands, command, positive
 from demo.records import TEXT_FORMATS, TextWriter
 from fer_models import DEFAULT_MODEL, Recognizer
-from fer_models.checkpoint import Checkpoint, open_checkpoint
+from fer_models.checkpoints.files import Checkpoint, open_checkpoint
 from fer_models.errors import InputError
+from fer_zoo.batch.journal import Journal
+from fer_zoo.batch.threads import in_order
+from fer_zoo.batch.work import MEDIA, Done, Event, Job, list_jobs, work
+from fer_zoo.cli.options import MODEL_HELP, Commands, command, positive
 
 FORMATS = (*TEXT_FORMATS, "parquet")
 
@@ -107,7 +107,7 @@ def _open(args: Namespace, checkpoint: Checkpoint, stack: ExitStack) -> Journal 
 
 def _events(args: Namespace, jobs: Iterable[Job], count: int) -> Generator[Event]:
     if args.ray:
-        from demo.batch.cluster import on_ray
+        from fer_zoo.batch.cluster import on_ray
 
         return on_ray(args.ray, args.model, args.cropped, jobs, count)
     if count == 1 or args.threads == 1:

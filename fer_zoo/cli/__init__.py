@@ -9,8 +9,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from demo.cli import bench, board, data, evaluate, models, papers, predict, publish, serve, train
 from fer_models import FerZooError
+from fer_zoo.cli import bench, board, data, evaluate, models, papers, predict, publish, serve, train
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fer_models import modules
 from fer_models.errors import InputError
 from fer_models.faces.read import Picture, read_image
 from fer_models.render import lay_change, lay_heat
+from fer_models.training import modules
 
 
 @dataclass(frozen=True)

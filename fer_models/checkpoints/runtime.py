@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from fer_models.checkpoint import GRAPH, Checkpoint
+from fer_models.checkpoints.files import GRAPH, Checkpoint
+from fer_models.checkpoints.graphs import add_tensor, read_model
+from fer_models.checkpoints.int8 import use_int8
 from fer_models.errors import CheckpointError
-from fer_models.graphs import add_tensor, read_model
-from fer_models.int8 import use_int8
 
 # ONNX Runtime reports its use to Microsoft unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

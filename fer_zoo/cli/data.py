@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from demo.cli.options import Commands, command, print_table
+from fer_zoo.cli.options import Commands, command, print_table
 
 if TYPE_CHECKING:
     from fer_models.data.dataset import Dataset

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from demo.batch.sinks import ParquetSink, Sink, TextSink
-from demo.batch.work import Done, Job
 from demo.records import Record
 from fer_models.errors import InputError
+from fer_zoo.batch.sinks import ParquetSink, Sink, TextSink
+from fer_zoo.batch.work import Done, Job
 
 FORMAT = 1
 SAVE_EVERY = 1.0  # seconds

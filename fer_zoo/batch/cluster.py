@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from demo.batch.work import Event, Job, work
 from fer_models import Recognizer
 from fer_models.errors import FerZooError
+from fer_zoo.batch.work import Event, Job, work
 
 FILES_A_TASK = 256  # at most; a small collection is cut finer, so that every worker has some
 

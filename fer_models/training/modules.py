@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils.flop_counter import FlopCounterMode
 
-from fer_models.checkpoint import CONFIG, GRAPH, WEIGHTS, Config, open_checkpoint
+from fer_models.checkpoints.files import CONFIG, GRAPH, WEIGHTS, Config, open_checkpoint
+from fer_models.checkpoints.runtime import INPUT, OUTPUT
 from fer_models.errors import CheckpointError
 from fer_models.methods import METHODS, method_class
 from fer_models.methods.base import Method
-from fer_models.runtime import INPUT, OUTPUT
 from fer_models.storage import write_bytes
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from pathlib import Path
 from huggingface_hub import EvalResult, HfApi, ModelCardData
 from jinja2 import Template
 
-from demo.publish.staging import staging
-from fer_models import usage
-from fer_models.checkpoint import FILES, HUB_PREFIX, SHIPPED, Checkpoint, open_checkpoint
-from fer_models.hub import hub_errors
-from fer_models.runtime import standalone
+from fer_models.checkpoints import usage
+from fer_models.checkpoints.files import FILES, HUB_PREFIX, SHIPPED, Checkpoint, open_checkpoint
+from fer_models.checkpoints.hub import hub_errors
+from fer_models.checkpoints.runtime import standalone
+from fer_zoo.publish.staging import staging
 from leaderboard.benchmarks import BENCHMARKS
 from leaderboard.results import shipped_results
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fer_models.runtime import Network
+from fer_models.checkpoints.runtime import Network
 
 START_SECONDS = 5.0  # about what importing torch and waking the device cost; less work than that stays on the CPU
 BATCH = 256
@@ -24,7 +24,7 @@ def _device() -> str | None:
 def _load(checkpoint: Path, device: str) -> Network:
     import torch
 
-    from fer_models.modules import load
+    from fer_models.training.modules import load
 
     module = load(checkpoint).to(device)
 

@@ -21,7 +21,7 @@ from fer_models.methods import METHODS
 FORMAT = 1
 DEFAULT_MODEL = "distilled.ferplus"
 HUB_PREFIX = "hf-hub:"
-SHIPPED = Path(__file__).parent / "weights"
+SHIPPED = Path(__file__).parents[1] / "weights"
 FILES = CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "graph.onnx"
 
 
@@ -98,7 +98,7 @@ def list_models() -> list[str]:
 def open_checkpoint(model: str | Path) -> Checkpoint:
     """The checkpoint with this name, in this folder, or at `hf-hub:owner/repo[@revision]`."""
     if isinstance(model, str) and model.startswith(HUB_PREFIX):
-        from fer_models.hub import download  # slow to import
+        from fer_models.checkpoints.hub import download  # slow to import
 
         folder = download(model.removeprefix(HUB_PREFIX), FILES)
         if missing := [file for file in FILES if not (folder / file).is_file()]:

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from demo.cli.options import MODEL_HELP, Commands, command, positive
-from fer_models.checkpoint import open_checkpoint
+from fer_models.checkpoints.files import open_checkpoint
 from fer_models.errors import FerZooError, InputError
+from fer_zoo.cli.options import MODEL_HELP, Commands, command, positive
 
 
 def register(commands: Commands) -> None:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from demo.cli.options import Commands, command
 from fer_models import list_models
+from fer_zoo.cli.options import Commands, command
 
 
 def register(commands: Commands) -> None:
@@ -24,7 +24,7 @@ def register(commands: Commands) -> None:
 
 def models(args: Namespace) -> None:
     """a repository for each checkpoint, gathered in a collection"""
-    from demo.publish.models import publish
+    from fer_zoo.publish.models import publish
 
     for place in publish(args.models or list_models(), args.owner, args.private, args.dry_run):
         print(place)
@@ -32,7 +32,7 @@ def models(args: Namespace) -> None:
 
 def space(args: Namespace) -> None:
     """create or update the app's Space"""
-    from demo.publish.space import publish
+    from fer_zoo.publish.space import publish
 
     for line in publish(args.owner, args.name, args.zero_gpu, args.dry_run):
         print(line)

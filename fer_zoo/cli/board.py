@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from demo.cli.options import Commands, command, print_table
-from demo.cli.papers import print_ablations, print_claims
 from fer_models.errors import FerZooError, InputError
+from fer_zoo.cli.options import Commands, command, print_table
+from fer_zoo.cli.papers import print_ablations, print_claims
 
 
 def register(commands: Commands) -> None:

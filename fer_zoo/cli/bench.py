@@ -10,18 +10,20 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from demo.cli.options import Commands, command, print_table
 from fer_models import Recognizer
 from fer_models.errors import InputError
 from fer_models.faces.read import IMAGE_SUFFIXES
 from fer_models.storage import files_under
+from fer_zoo.cli.options import Commands, command, print_table
 
 CASES = ("photo", "video", "model", "methods", "large")
 
 
 def register(commands: Commands) -> None:
     parser = command(commands, "bench", bench)
-    parser.add_argument("--photos", type=Path, default=Path(__file__).parents[1] / "examples", metavar="FOLDER")
+    parser.add_argument(
+        "--photos", type=Path, default=Path(__file__).parents[2] / "demo" / "examples", metavar="FOLDER"
+    )
     parser.add_argument("--clip", type=Path, action="append", help="repeatable; default: a photo that sways")
     parser.add_argument("--fer-python", metavar="PYTHON", help="an interpreter that has the `fer` package, to time it")
     parser.add_argument("--only", choices=CASES, action="append", help="repeatable; default: all")
@@ -34,7 +36,7 @@ def bench(args: Namespace) -> None:
         raise InputError(f"{args.photos} is not a folder with photos.")
     import torch
 
-    from fer_models.hardware import processor
+    from fer_models.training.hardware import processor
     from leaderboard import peers
     from leaderboard.bench import cases, material
     from leaderboard.bench.assembled import Assembled

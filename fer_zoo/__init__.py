@@ -1,0 +1,1 @@
+"""The command line, batch prediction and publishing."""
