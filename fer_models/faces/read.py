@@ -86,6 +86,19 @@ def read_draft(picture: Picture, long_side: int | None = None, max_pixels: int =
         raise InputError(f"{name} can't be read: {cause}.") from error
 
 
+def is_picture(path: Path) -> bool:
+    """By its content, whatever its name."""
+    if not path.is_file():  # opening a pipe would wait for ever
+        return False
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        return False
+
+
 def check_size(width: int, height: int, name: str, max_pixels: int = MAX_PIXELS) -> None:
     if width * height > max_pixels:
         raise InputError(f"{name} is {width}×{height}, over the limit of {max_pixels / 1e6:.2g} megapixels.")

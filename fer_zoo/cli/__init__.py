@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from fer_models import FerZooError
+from fer_models.storage import terminal_text
 from fer_zoo.cli import bench, board, data, evaluate, models, papers, predict, publish, serve, train
 
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (FerZooError, OSError) as error:
-        print(f"fer-zoo: {error}", file=sys.stderr)
+        print("fer-zoo:", "\n".join(map(terminal_text, str(error).split("\n"))), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
