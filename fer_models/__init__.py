@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fer_models.checkpoints.files import DEFAULT_MODEL, list_models
-from fer_models.errors import FerZooError
-from fer_models.recognizer import Face, Recognizer
+from fer_models.errors import FerZooError, needs_training_extra
+from fer_models.faces.face import Face
+from fer_models.recognizer import Recognizer
 
 if TYPE_CHECKING:
     from fer_models.methods.base import Method
@@ -16,13 +17,15 @@ __all__ = ["DEFAULT_MODEL", "Face", "FerZooError", "Recognizer", "list_models", 
 # Both import torch only when called, since predicting doesn't need it.
 def load_model(model: str | Path = DEFAULT_MODEL) -> "Method":
     """A checkpoint's torch module, in evaluation mode."""
-    from fer_models.training.modules import load
+    with needs_training_extra("load_model"):
+        from fer_models.training.modules import load
 
     return load(model)
 
 
 def save_model(module: "Method", folder: str | Path) -> None:
     """Write a module as a checkpoint folder, which works wherever a model's name does."""
-    from fer_models.training.modules import save
+    with needs_training_extra("save_model"):
+        from fer_models.training.modules import save
 
     save(module, Path(folder), name=Path(folder).resolve().name)

@@ -1,5 +1,8 @@
 """Errors that a user can act on. Front ends show their message without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FerZooError(Exception):
     """Base class; the message names the input and the cause."""
@@ -23,3 +26,17 @@ class DetectorError(FerZooError, RuntimeError):
 
 class HubError(FerZooError, RuntimeError):
     """The Hub refused, or could not be reached."""
+
+
+_TRAINING_PACKAGES = ("torch", "torchvision", "timm", "onnxscript", "onnx_ir", "sklearn")
+
+
+@contextmanager
+def needs_training_extra(what: str) -> Iterator[None]:
+    """Around imports of torch and the like: if one is missing, the error says how to install them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).partition(".")[0]) not in _TRAINING_PACKAGES:
+            raise
+        raise FerZooError(f'{what} needs {package}. Install the extra: pip install "fer-zoo[train]"') from error

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,39 +13,18 @@ from fer_models.checkpoints.cuda import Faster
 from fer_models.checkpoints.files import DEFAULT_MODEL, open_checkpoint
 from fer_models.checkpoints.runtime import cpu_network
 from fer_models.errors import InputError
-from fer_models.faces.align import cut, ready_cut_batch, to_crop
+from fer_models.faces.align import Faces, Portrait, cut_faces, one_by_one
 from fer_models.faces.detect import FACE_IN_WINDOW, FINEST, Detection, Detector, shared_detector
+from fer_models.faces.face import Face
 from fer_models.faces.geometry import clip_box
-from fer_models.faces.read import Draft, Picture, read_draft, read_image
+from fer_models.faces.read import Draft, Picture, read_draft
 
 if TYPE_CHECKING:
     from fer_models.checkpoints.explain import Explainer, Explanation
     from fer_models.stream import Frame
 
 
-class Face(dict[str, Any]):
-    """One face's result. It is a dict of plain values, so `json.dumps` takes it as it is."""
-
-    crop: np.ndarray  # what the model saw: (48, 48) uint8
-    transform: np.ndarray  # 2×3, from the photo to the crop
-
-    @property
-    def label(self) -> str:
-        return self["label"]
-
-    @property
-    def probabilities(self) -> dict[str, float]:
-        return self["probabilities"]
-
-    @property
-    def box(self) -> tuple[int, int, int, int]:
-        """x, y, w, h, inside the upright photo."""
-        return self["box"]
-
-    @property
-    def landmarks(self) -> list[tuple[float, float]]:
-        """Eyes, nose tip and mouth corners; empty for a supplied box in which no face was seen."""
-        return self["landmarks"]
+CHUNK = 256  # faces cut at a time
 
 
 class Recognizer:
@@ -55,7 +35,8 @@ class Recognizer:
 
     def __init__(self, model: str | Path = DEFAULT_MODEL, threads: int | None = None) -> None:
         self.checkpoint = open_checkpoint(model)
-        self.labels = list(self.checkpoint.config.labels)
+        self.name, self.spec = self.checkpoint.config.name, self.checkpoint.config.spec
+        self.labels = list(self.spec.labels)
         self._threads = threads
         self._network = Faster(self.checkpoint.folder, cpu_network(self.checkpoint, threads))
         self._explainer: Explainer | None = None
@@ -87,11 +68,8 @@ class Recognizer:
 
     def predict_cropped(self, image: Picture) -> Face:
         """The result for a picture that is already only a face."""
-        rgb = read_image(image)
-        (height, width), crops = rgb.shape[:2], ready_cut_batch([rgb])
-        face = Face(self.verdict(self.predict_crops(crops)[0]), box=(0, 0, width, height), landmarks=[])
-        face.crop, face.transform = crops[0], np.array([[48 / width, 0, 0], [0, 48 / height, 0]])
-        return face
+        photo = read_draft(image)
+        return self._read([Portrait.whole(photo.rgb)], [{"box": (0, 0, *photo.size), "landmarks": []}])[0]
 
     def predict_video(self, path: str | Path) -> "Iterator[Frame]":
         """A clip's frames, one at a time, each with its faces; people keep their numbers."""
@@ -99,19 +77,35 @@ class Recognizer:
 
         return frames(self, Path(path).expanduser())
 
-    def predict_crops(self, crops: Picture | Iterable[Picture]) -> np.ndarray:
-        """Probabilities (N, len(labels)) for ready-cut faces of any size, grey or RGB."""
-        return self._network(ready_cut_batch(crops))
+    def predict_crops(self, crops: Faces | Face | Iterable[Face]) -> np.ndarray:
+        """Probabilities (N, len(labels)) for ready-cut faces of any size, grey or RGB, or for any model's results."""
+        faces = one_by_one([crops] if isinstance(crops, Face) else crops)
+        if isinstance(faces, np.ndarray) and faces.shape[1:] == self.spec.shape:
+            return self._network(faces)
+        portraits, rows = (getattr(face, "portrait", face) for face in faces), []
+        while chunk := list(islice(portraits, CHUNK)):
+            rows.append(self._network(cut_faces(chunk, self.spec)))
+        return np.concatenate(rows) if rows else np.empty((0, len(self.labels)), np.float32)
 
     def classify(self, draft: Draft, detections: Sequence[Detection]) -> list[Face]:
         """The results, in the full picture's pixels, for faces already found in the draft's."""
-        crops = np.array([cut(draft.rgb, to_crop(detection)) for detection in detections])
-        faces = []
-        for detection, crop, row in zip(detections, crops, self.predict_crops(crops), strict=True):
+        places = []
+        for detection in detections:
             found = detection.scaled(draft.scale)
             points = [] if found.landmarks is None else found.landmarks.clip(0, draft.size).round(1).tolist()
-            face = Face(self.verdict(row), box=clip_box(found.box, *draft.size), landmarks=list(map(tuple, points)))
-            face.crop, face.transform = crop, to_crop(found)
+            places.append({"box": clip_box(found.box, *draft.size), "landmarks": list(map(tuple, points))})
+        return self._read([Portrait.around(draft.rgb, detection, draft.scale) for detection in detections], places)
+
+    def reread(self, faces: Sequence[Face]) -> list[Face]:
+        """This model's results for the faces that another has given."""
+        return self._read([face.portrait for face in faces], faces)
+
+    def _read(self, portraits: Sequence[Portrait], places: Sequence[dict[str, Any]]) -> list[Face]:
+        crops, faces = cut_faces(portraits, self.spec), []
+        for portrait, place, crop, row in zip(portraits, places, crops, self._network(crops), strict=True):
+            verdict = self.verdict(row)
+            face = Face(verdict | place | verdict)
+            face.portrait, face.spec, face.crop = portrait, self.spec, crop
             faces.append(face)
         return faces
 
@@ -125,17 +119,19 @@ class Recognizer:
 
         The first call imports torch, which the gradients need.
         """
-        if not hasattr(face, "crop"):
+        if not hasattr(face, "portrait"):
             raise InputError("explain takes one of the faces that predict returned.")
         if label is not None and label not in self.labels:
             raise InputError(f"This model has no class '{label}'; it has {', '.join(self.labels)}.")
-        label = label or self.verdict(self.predict_crops(face.crop)[0])["label"]
+        label = label or self.verdict(self.predict_crops(face)[0])["label"]
         with self._explaining:  # hooks on the torch module would see another thread's face
             if self._explainer is None:
                 from fer_models.checkpoints.explain import Explainer
 
                 self._explainer = Explainer(self.checkpoint.folder)
-            return self._explainer.explain(face.crop, face.transform, label)
+            return self._explainer.explain(
+                cut_faces(face.portrait, self.spec)[0], face.portrait.transform(self.spec), label
+            )
 
 
 def _checked(boxes: ArrayLike, width: int, height: int) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from fer_models.checkpoints.spec import Spec
 from fer_models.errors import CheckpointError
 from fer_models.labels import ALL
 from fer_models.methods import METHODS
@@ -46,6 +47,10 @@ class Config:
     macs: int  # for one face, test-time crops included
     training: dict[str, Any] = field(default_factory=dict)  # data, recipe, hardware, time, curves
     license: str = "MIT"
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(labels=tuple(self.labels))
 
     @property
     def provenance(self) -> str:

@@ -28,6 +28,13 @@ def similarity(source: ArrayLike, target: ArrayLike, scale: float, tilt: float =
     return np.column_stack([linear, np.asarray(target) - linear @ np.asarray(source)])
 
 
+def then(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Two 2×3 transforms, one after the other, as one."""
+    both = second[:, :2] @ first
+    both[:, 2] += second[:, 2]
+    return both
+
+
 def warp(image: np.ndarray, transform: np.ndarray, size: tuple[int, int], border: int) -> np.ndarray:
     """`cv2.warpAffine`, which centres pixels on whole numbers, under this module's convention."""
     shifted = transform.copy()

@@ -8,16 +8,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.spec import Alignment, Spec
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.training.loop import Batch, Run, Terms
 
 
 class Method(nn.Module):
-    """Grey crops (N, 1, 48, 48) in 0..1 go in; calibrated logits (N, len(labels)) come out."""
+    """Crops (N, channels, size, size) in 0..1 go in; calibrated logits (N, len(labels)) come out."""
 
     temperature: Tensor
     card: ClassVar[Card]
+    size, channels, alignment = Spec.size, Spec.channels, Alignment()  # the crops that it asks for
     trained_on: ClassVar[tuple[str, ...]] = ("fer2013",)  # one checkpoint for each
     # Prefixes of the tensors whose first axis has one row per label.
     label_rows: ClassVar[tuple[str, ...]] = ()
@@ -27,6 +29,10 @@ class Method(nn.Module):
         self.labels = tuple(labels)
         self.options = options  # with the labels, all that is needed to build this network again
         self.register_buffer("temperature", torch.ones(1))
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.size, self.channels, self.alignment, self.labels)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.scores(images) / self.temperature

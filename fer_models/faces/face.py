@@ -1,0 +1,64 @@
+"""One face's result, and what gives such results."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from fer_models.checkpoints.spec import Spec
+from fer_models.faces.align import Portrait
+from fer_models.faces.detect import Detection, Detector
+from fer_models.faces.read import Draft, Picture
+
+
+class Face(dict[str, Any]):
+    """One face's result. It is a dict of plain values, so `json.dumps` takes it as it is."""
+
+    portrait: Portrait  # its own pixels, from which any model can cut its crop
+    spec: Spec  # of the model that gave this result
+    crop: np.ndarray  # what that model saw, as uint8
+
+    @property
+    def transform(self) -> np.ndarray:
+        """2×3, from the photo to the crop."""
+        return self.portrait.transform(self.spec)
+
+    @property
+    def label(self) -> str:
+        return self["label"]
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        return self["probabilities"]
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """x, y, w, h, inside the upright photo."""
+        return self["box"]
+
+    @property
+    def landmarks(self) -> list[tuple[float, float]]:
+        """Eyes, nose tip and mouth corners; empty for a supplied box in which no face was seen."""
+        return self["landmarks"]
+
+    @property
+    def person(self) -> int | None:
+        """The number that follows this face through a clip or a stream."""
+        return self.get("person")
+
+
+class Classifier(Protocol):
+    """What streams and tables need of a `Recognizer`, which calls them in turn."""
+
+    name: str
+    labels: list[str]
+    spec: Spec
+
+    @property
+    def detector(self) -> Detector: ...
+
+    def classify(self, draft: Draft, detections: Sequence[Detection]) -> list[Face]: ...
+
+    def predict_draft(self, draft: Draft) -> list[Face]: ...
+
+    def predict_cropped(self, image: Picture) -> Face: ...
