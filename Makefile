@@ -1,22 +1,32 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 
 .PHONY: demo test lint install
 
-demo: install
-	$(BIN)/fer-zoo demo
+demo: .venv/base
+	"$(BIN)/fer-zoo" demo
 
-test: install
-	$(BIN)/pytest
+test: .venv/dev
+	"$(BIN)/pytest"
 
-lint: install
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+lint: .venv/dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports"
+	"$(BIN)/mypy"
 
-install: .venv/installed
+install: .venv/dev
 
-.venv/installed: pyproject.toml
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+
+# An empty file of each name records what is installed.
+.venv/dev: EXTRAS := [dev]
+.venv/base .venv/dev: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable ".$(EXTRAS)"
+	"$(BIN)/python" -c "import pathlib; pathlib.Path('$@').touch()"
