@@ -7,16 +7,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def _uniform(images: Tensor, low: float, high: float) -> Tensor:
+def uniform(images: Tensor, low: float, high: float) -> Tensor:
     """One draw per image, shaped to broadcast over it."""
     return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(low, high)
 
 
 def warp(images: Tensor, strength: float) -> Tensor:
     """A random turn, zoom and shift."""
-    angle = _uniform(images, -1, 1) * math.radians(15) * strength
-    zoom = 1 + _uniform(images, -0.2, 0.15) * strength
-    dx, dy = (_uniform(images, -0.2, 0.2) * strength for _ in "xy")  # the frame spans -1 to 1
+    angle = uniform(images, -1, 1) * math.radians(15) * strength
+    zoom = 1 + uniform(images, -0.2, 0.15) * strength
+    dx, dy = (uniform(images, -0.2, 0.2) * strength for _ in "xy")  # the frame spans -1 to 1
     cos, sin = angle.cos() * zoom, angle.sin() * zoom
     matrices = torch.cat([cos, -sin, dx, sin, cos, dy], dim=1).view(-1, 2, 3)
     grid = F.affine_grid(matrices, list(images.shape), align_corners=False)
@@ -25,27 +25,27 @@ def warp(images: Tensor, strength: float) -> Tensor:
 
 
 def _relight(images: Tensor, strength: float) -> Tensor:
-    images = images ** (_uniform(images, -0.4, 0.4) * strength).exp()
+    images = images ** (uniform(images, -0.4, 0.4) * strength).exp()
     mean = images.mean((2, 3), keepdim=True)
-    return ((images - mean) * (1 + _uniform(images, -0.35, 0.25) * strength) + mean).clamp(0, 1)
+    return ((images - mean) * (1 + uniform(images, -0.35, 0.25) * strength) + mean).clamp(0, 1)
 
 
 def _erase(images: Tensor, share: float) -> Tensor:
     axis = torch.linspace(0, 1, images.shape[-1], device=images.device)
-    rows, columns = ((axis - _uniform(images, 0, 1)).abs() < _uniform(images, 0.08, 0.22) for _ in "yx")
-    hidden = rows.transpose(2, 3) & columns & (_uniform(images, 0, 1) < share)
-    return torch.where(hidden, _uniform(images, 0, 1), images)
+    rows, columns = ((axis - uniform(images, 0, 1)).abs() < uniform(images, 0.08, 0.22) for _ in "yx")
+    hidden = rows.transpose(2, 3) & columns & (uniform(images, 0, 1) < share)
+    return torch.where(hidden, uniform(images, 0, 1), images)
 
 
 def augment(images: Tensor, strength: float, erase: float) -> Tensor:
     """Flip, warp, relight and erase (N, 1, H, W) images in 0..1."""
-    images = torch.where(_uniform(images, 0, 1) < 0.5, images.flip(3), images)
+    images = torch.where(uniform(images, 0, 1) < 0.5, images.flip(3), images)
     warped = warp(images, strength)
-    images = torch.where(_uniform(images, 0, 1) < 0.85, warped, images)
+    images = torch.where(uniform(images, 0, 1) < 0.85, warped, images)
     return _erase(_relight(images, strength), erase)
 
 
 def mix(images: Tensor) -> Tensor:
     """Blend half of the images with their neighbours in the batch, for a teacher to label."""
-    share = _uniform(images, -0.5, 0.5).clamp(min=0)
+    share = uniform(images, -0.5, 0.5).clamp(min=0)
     return torch.lerp(images, images.roll(1, 0), share)

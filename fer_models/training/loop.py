@@ -6,19 +6,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from timm.optim import create_optimizer_v2
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from fer_models.data.dataset import UNLABELLED, Split
 from fer_models.errors import FerZooError
-from fer_models.storage import replacing
+from fer_models.storage import writing
+from fer_models.training import sampling
 from fer_models.training.augment import augment
+from fer_models.training.damage import damage
 from fer_models.training.depthwise import FastDepthwise
+from fer_models.training.frozen import Int8Frozen
 from fer_models.training.recipe import Budget, Recipe, Recipes, Schedule
 
 Batch = dict[str, Tensor]  # images (N, 1, 48, 48) in 0..1, targets, and the split's extra columns
@@ -54,6 +59,8 @@ class Run:
     smoke: bool = False
     epochs: int | None = None  # overrides every stage's
     schedule: Schedule | None = None  # replaces the budget's length, batch and rate
+    minutes: float | None = None  # the schedule follows the clock, not a count of steps
+    int8: Int8Frozen = field(default_factory=Int8Frozen)
     stages: list[dict[str, Any]] = field(default_factory=list)
     state_files: list[Path] = field(default_factory=list)
 
@@ -70,6 +77,8 @@ class Run:
             elif self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
                 stack.enter_context(torch.autocast("cpu", torch.bfloat16))
                 stack.enter_context(FastDepthwise())
+            elif self.device.type == "cpu" and torch.is_grad_enabled():
+                stack.enter_context(self.int8)
             yield
 
     @torch.no_grad()
@@ -113,43 +122,52 @@ class Run:
         curve: list[dict[str, float]] = []
         if saved and saved.exists():
             state = torch.load(saved, map_location=self.device, weights_only=True)
-            module.load_state_dict(state["module"])
+            module.load_state_dict(module.state_dict() | state["module"])
             optimiser.load_state_dict(state["optimiser"])
             curve = state["curve"]
 
-        step = min(total, len(curve) * per_epoch)
-        title = saved and f"{saved.parent.name} {name}"
-        with tqdm(desc=title, total=total, initial=step, mininterval=1, disable=not saved) as bar:
-            while step < total:
-                started, steps = time.perf_counter(), min(per_epoch, total - step)
+        step, seconds = int(curve[-1]["step"]) if curve else 0, sum(point["seconds"] for point in curve)
+
+        def progress() -> float:
+            return seconds / (60 * self.minutes) if self.minutes else step / total
+
+        batches, title = self._batches(recipe, step), saved and f"{saved.parent.name} {name}"
+        with tqdm(
+            desc=title, total=None if self.minutes else total, initial=step, mininterval=1, disable=not saved
+        ) as bar:
+            while progress() < 1:
+                first, before, started = step, seconds, time.perf_counter()
                 torch.manual_seed(self.seed * 100_003 + len(self.stages) * 1009 + len(curve))
                 module.train()
                 sums: Terms = {}
-                for batch in self._batches(recipe, steps):
-                    rate = recipe.learning_rate * _rate_share(step, total)
+                while step - first < (recipe.lap or per_epoch) and progress() < 1:
                     for group in optimiser.param_groups:
-                        group["lr"] = rate * group.get("lr_scale", 1)
+                        group["lr"] = recipe.learning_rate * _rate_share(progress()) * group.get("lr_scale", 1)
+                    batch = next(batches)
                     with self.mixed_precision():
                         terms = loss(batch)
                     optimiser.zero_grad()
                     torch.stack([term.float() for term in terms.values()]).sum().backward()
+                    nn.utils.clip_grad_norm_(module.parameters(), recipe.clip)
                     optimiser.step()
                     sums = {key: sums.get(key, 0) + term.detach().float() for key, term in terms.items()}
-                    step += 1
+                    step, seconds = step + 1, before + time.perf_counter() - started
                     bar.update()
 
                 module.eval()
-                point = {f"{key}_loss": value.item() / steps for key, value in sums.items()}
+                point = {f"{key}_loss": value.item() / (step - first) for key, value in sums.items()}
                 if not all(map(math.isfinite, point.values())):
                     raise FerZooError(f"Training diverged in stage '{name}', at step {step}.")
                 point |= validate() if saved else {}
                 bar.set_postfix(point)
-                point |= {"step": step, "seconds": time.perf_counter() - started}
+                seconds = before + time.perf_counter() - started
+                point |= {"step": step, "seconds": seconds - before}
                 curve.append({key: round(value, 4) for key, value in point.items()})
                 if saved:
-                    with replacing(saved) as scratch:
-                        state = {"module": module.state_dict(), "optimiser": optimiser.state_dict()}
-                        torch.save(state | {"curve": curve}, scratch)
+                    frozen = {key for key, tensor in module.named_parameters() if not tensor.requires_grad}
+                    learned = {key: tensor for key, tensor in module.state_dict().items() if key not in frozen}
+                    with writing(saved) as file:
+                        torch.save({"module": learned, "optimiser": optimiser.state_dict(), "curve": curve}, file)
         module.eval()
         self.stages.append({"name": name, "recipe": asdict(recipe), "curve": curve})
 
@@ -166,18 +184,16 @@ class Run:
             recipe = replace(recipe, epochs=self.epochs, max_steps=None)
         return replace(recipe, batch=8, max_steps=2) if self.smoke else recipe
 
-    def _batches(self, recipe: Recipe, steps: int) -> Iterator[Batch]:
-        targets = self.train["targets"]
-        if recipe.by_class:
-            classes = [(targets == label).nonzero()[:, 0] for label in targets.unique()]
-            shape = steps, max(2, recipe.batch // len(classes))
-            order = torch.cat([rows[torch.randint(len(rows), shape)] for rows in classes], dim=1)
-        else:
-            order = torch.randperm(len(targets), device=self.device)[: steps * recipe.batch].view(steps, -1)
-        for rows in order:
-            batch = {name: column[rows] for name, column in self.train.items()}
-            yield batch | {"images": augment(batch["images"], recipe.augment, recipe.erase)}
+    def _batches(self, recipe: Recipe, start: int) -> Iterator[Batch]:
+        """Batches without end, from step `start` on."""
+        shares = self.train["shares"] if "shares" in self.train else F.one_hot(self.train["targets"])
+        first, skipped = divmod(start, max(1, len(shares) // recipe.batch))
+        for number in count(first):
+            order = sampling.epoch(recipe, shares, self.seed * 100_003 + len(self.stages) * 1009 + number)
+            for rows in order[skipped if number == first else 0 :].to(self.device):
+                batch = {name: column[rows] for name, column in self.train.items()}
+                yield batch | {"images": damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)}
 
 
-def _rate_share(step: int, total: int) -> float:
-    return min(1, (step + 1) / (0.05 * total)) * (1 + math.cos(math.pi * step / total)) / 2
+def _rate_share(progress: float) -> float:
+    return min(1, 0.02 + progress / 0.05) * (1 + math.cos(math.pi * progress)) / 2

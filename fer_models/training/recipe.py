@@ -18,6 +18,10 @@ class Recipe:
     augment: float = 1.0  # strength; short runs underfit, so they take less
     erase: float = 0.25  # share of images with a rectangle blanked
     layer_decay: float | None = None  # each earlier layer's learning rate, as a share of the next
+    damage: float = 0.0  # share of images that each of blur, low resolution, noise and compression strikes
+    balance: float = 0.0  # faces are drawn in proportion to their class's share to the power of minus this
+    clip: float = 5.0  # the gradient's largest norm
+    lap: int | None = None  # steps between validating and saving; by default, an epoch
     by_class: bool = False  # batches hold the same number of each class, in label order
     max_steps: int | None = None
 

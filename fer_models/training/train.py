@@ -30,6 +30,7 @@ class Settings:
     epochs: int | None = None
     smoke: bool = False
     overwrite: bool = False
+    minutes: float | None = None
 
     def torch_device(self) -> torch.device:
         if self.device == "cuda" and not torch.cuda.is_available():
@@ -76,6 +77,7 @@ def train(model: str, settings: Settings, data: str | None = None, output: Path 
         fine_tuning=bool(data),
         smoke=settings.smoke,
         epochs=settings.epochs,
+        minutes=settings.minutes,
     )
     torch.backends.cudnn.benchmark = True
     module.to(device).fit(run)
