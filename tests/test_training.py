@@ -44,7 +44,8 @@ def train_toy(folder, die_after=None, seed=0):
     return network[-1].weight, run, len(steps)
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("fer_models.training.loop.SAVE_EVERY", 0)
     whole, run, _ = train_toy(tmp_path / "whole")
     assert run.stages[0]["curve"][-1]["validation_accuracy"] == 100
     with pytest.raises(KeyboardInterrupt):

@@ -24,7 +24,10 @@ TEACHERS: tuple[tuple[str, int, dict[str, Any], Recipe], ...] = (
         "vit_base_patch14_dinov2.lvd142m",
         168,
         {"img_size": 168},
-        Recipe(15, learning_rate=1.5e-4, layer_decay=0.8),
+        Recipe(
+            15,
+            learning_rate=1.5e-4,
+        ),
     ),
     ("convnext_tiny.fb_in22k", 160, {}, Recipe(15, learning_rate=3e-4)),
 )

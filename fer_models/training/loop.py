@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from timm.optim import create_optimizer_v2
 from torch import Tensor, nn
 from tqdm import tqdm
 
@@ -25,12 +25,13 @@ from fer_models.training.damage import damage
 from fer_models.training.depthwise import FastDepthwise
 from fer_models.training.frozen import Int8Frozen
 from fer_models.training.recipe import Budget, Recipe, Recipes, Schedule
+from fer_models.training.step import Step, Terms
 
-Batch = dict[str, Tensor]  # images (N, 1, 48, 48) in 0..1, targets, and the split's extra columns
-Terms = dict[str, Tensor]  # named parts of a loss; the loop minimises their sum
+Batch = dict[str, Tensor]  # images (N, C, S, S) in 0..1, targets, and the split's extra columns
 
 QUICK_STEPS = 200
 FINE_TUNE_STEPS = 400
+SAVE_EVERY = 120  # seconds, at least; on a GPU an epoch takes less than writing its state
 
 
 def to_batch(split: Split, device: torch.device) -> Batch:
@@ -52,15 +53,15 @@ class Run:
     train: Batch
     validation: Batch
     budget: Budget
-    folder: Path | None  # state after each epoch, to resume from; a brief run has none, and reports no progress
+    folder: Path | None  # state to resume from; a brief run has none, and reports no progress
     lineage: str  # what the result depends on so far; saved state is reused only under the same
     seed: int = 0
     fine_tuning: bool = False
     smoke: bool = False
     epochs: int | None = None  # overrides every stage's
     schedule: Schedule | None = None  # replaces the budget's length, batch and rate
-    minutes: float | None = None  # the schedule follows the clock, not a count of steps
-    int8: Int8Frozen = field(default_factory=Int8Frozen)
+    minutes: float | None = None  # for all stages, whose schedules then follow the clock and not a count of steps
+    inputs: Path | None = None  # where what was downloaded is kept
     stages: list[dict[str, Any]] = field(default_factory=list)
     state_files: list[Path] = field(default_factory=list)
 
@@ -69,16 +70,16 @@ class Run:
         return self.train["images"].device
 
     @contextmanager
-    def mixed_precision(self) -> Iterator[None]:
+    def mixed_precision(self, otherwise: Int8Frozen | None = None) -> Iterator[None]:
         """bfloat16 where the processor has it; emulating it is slower than float32."""
         with ExitStack() as stack:
             if self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-                stack.enter_context(torch.autocast("cuda", torch.bfloat16))
+                stack.enter_context(torch.autocast("cuda", torch.bfloat16, cache_enabled=False))
             elif self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
                 stack.enter_context(torch.autocast("cpu", torch.bfloat16))
                 stack.enter_context(FastDepthwise())
-            elif self.device.type == "cpu" and torch.is_grad_enabled():
-                stack.enter_context(self.int8)
+            elif self.device.type == "cpu" and otherwise:
+                stack.enter_context(otherwise)
             yield
 
     @torch.no_grad()
@@ -102,55 +103,36 @@ class Run:
         validate: Callable[[], dict[str, float]],
     ) -> None:
         """Minimise `loss` over the parameters of `module`, resuming where a killed run stopped."""
-        recipe = self._choose(name, recipes)
+        recipe, allowed = self._choose(name, recipes), None if self.smoke else self.minutes
         per_epoch = max(1, len(self.train["images"]) // recipe.batch)
         total = min(recipe.epochs * per_epoch, recipe.max_steps or recipe.epochs * per_epoch)
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimiser = create_optimizer_v2(
-            module,
-            "adamw",
-            recipe.learning_rate,
-            recipe.weight_decay,
-            layer_decay=recipe.layer_decay,
-            betas=recipe.betas,
-            fused=True,
-        )
+        take = Step(module, recipe, partial(self._terms, recipe, loss, Int8Frozen()), self.device)
 
-        self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}".encode()).hexdigest()
+        self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}{allowed}".encode()).hexdigest()
         saved = self.folder and self.folder / f"{name}-{self.lineage[:12]}.pt"
         self.state_files += [saved] if saved else []
         curve: list[dict[str, float]] = []
         if saved and saved.exists():
             state = torch.load(saved, map_location=self.device, weights_only=True)
-            module.load_state_dict(module.state_dict() | state["module"])
-            optimiser.load_state_dict(state["optimiser"])
+            take.restore(state)
             curve = state["curve"]
 
         step, seconds = int(curve[-1]["step"]) if curve else 0, sum(point["seconds"] for point in curve)
 
         def progress() -> float:
-            return seconds / (60 * self.minutes) if self.minutes else step / total
+            return seconds / (60 * allowed * recipes.share) if allowed else step / total
 
-        batches, title = self._batches(recipe, step), saved and f"{saved.parent.name} {name}"
-        with tqdm(
-            desc=title, total=None if self.minutes else total, initial=step, mininterval=1, disable=not saved
-        ) as bar:
+        order, title, saved_at = self._order(recipe, step), saved and f"{saved.parent.name} {name}", seconds
+        with tqdm(desc=title, total=None if allowed else total, initial=step, mininterval=1, disable=not saved) as bar:
             while progress() < 1:
                 first, before, started = step, seconds, time.perf_counter()
                 torch.manual_seed(self.seed * 100_003 + len(self.stages) * 1009 + len(curve))
                 module.train()
                 sums: Terms = {}
                 while step - first < (recipe.lap or per_epoch) and progress() < 1:
-                    for group in optimiser.param_groups:
-                        group["lr"] = recipe.learning_rate * _rate_share(progress()) * group.get("lr_scale", 1)
-                    batch = next(batches)
-                    with self.mixed_precision():
-                        terms = loss(batch)
-                    optimiser.zero_grad()
-                    torch.stack([term.float() for term in terms.values()]).sum().backward()
-                    nn.utils.clip_grad_norm_(module.parameters(), recipe.clip)
-                    optimiser.step()
-                    sums = {key: sums.get(key, 0) + term.detach().float() for key, term in terms.items()}
+                    terms = take(next(order), recipe.learning_rate * _rate_share(progress()))
+                    sums = {key: sums.get(key, 0) + term for key, term in terms.items()}
                     step, seconds = step + 1, before + time.perf_counter() - started
                     bar.update()
 
@@ -163,13 +145,19 @@ class Run:
                 seconds = before + time.perf_counter() - started
                 point |= {"step": step, "seconds": seconds - before}
                 curve.append({key: round(value, 4) for key, value in point.items()})
-                if saved:
-                    frozen = {key for key, tensor in module.named_parameters() if not tensor.requires_grad}
-                    learned = {key: tensor for key, tensor in module.state_dict().items() if key not in frozen}
+                if saved and (seconds - saved_at >= SAVE_EVERY or progress() >= 1):
                     with writing(saved) as file:
-                        torch.save({"module": learned, "optimiser": optimiser.state_dict(), "curve": curve}, file)
+                        torch.save(take.state() | {"curve": curve}, file)
+                    saved_at = seconds
+        take.finish(step)
         module.eval()
         self.stages.append({"name": name, "recipe": asdict(recipe), "curve": curve})
+
+    def _terms(self, recipe: Recipe, loss: Callable[[Batch], Terms], int8: Int8Frozen, rows: Tensor) -> Terms:
+        batch = {name: column[rows] for name, column in self.train.items()}
+        batch["images"] = damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)
+        with self.mixed_precision(otherwise=int8):
+            return loss(batch)
 
     def _choose(self, stage: str, recipes: Recipes) -> Recipe:
         recipe = recipes.gpu if self.budget == "gpu" and not self.fine_tuning else recipes.cpu
@@ -184,15 +172,13 @@ class Run:
             recipe = replace(recipe, epochs=self.epochs, max_steps=None)
         return replace(recipe, batch=8, max_steps=2) if self.smoke else recipe
 
-    def _batches(self, recipe: Recipe, start: int) -> Iterator[Batch]:
-        """Batches without end, from step `start` on."""
+    def _order(self, recipe: Recipe, start: int) -> Iterator[Tensor]:
+        """Each batch's row numbers, without end, from step `start` on."""
         shares = self.train["shares"] if "shares" in self.train else F.one_hot(self.train["targets"])
         first, skipped = divmod(start, max(1, len(shares) // recipe.batch))
         for number in count(first):
             order = sampling.epoch(recipe, shares, self.seed * 100_003 + len(self.stages) * 1009 + number)
-            for rows in order[skipped if number == first else 0 :].to(self.device):
-                batch = {name: column[rows] for name, column in self.train.items()}
-                yield batch | {"images": damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)}
+            yield from order[skipped if number == first else 0 :].to(self.device)
 
 
 def _rate_share(progress: float) -> float:

@@ -17,10 +17,11 @@ class Recipe:
     betas: tuple[float, float] = (0.9, 0.999)
     augment: float = 1.0  # strength; short runs underfit, so they take less
     erase: float = 0.25  # share of images with a rectangle blanked
-    layer_decay: float | None = None  # each earlier layer's learning rate, as a share of the next
     damage: float = 0.0  # share of images that each of blur, low resolution, noise and compression strikes
     balance: float = 0.0  # faces are drawn in proportion to their class's share to the power of minus this
     clip: float = 5.0  # the gradient's largest norm
+    average: float = 0.998  # the decay of the weights' moving average, which is what a stage ends with; 0 for none
+    capture: bool = True  # as a CUDA graph; not for a loss that reads values back from the device
     lap: int | None = None  # steps between validating and saving; by default, an epoch
     by_class: bool = False  # batches hold the same number of each class, in label order
     max_steps: int | None = None
@@ -32,6 +33,7 @@ class Recipes:
 
     cpu: Recipe
     gpu: Recipe
+    share: float = 1.0  # of the method's time, where that is given
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,33 @@
 """Ours: SigLIP 2's image tower, frozen, with a small adapter that learns FER+'s votes and FER2013's labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
-from huggingface_hub import hf_hub_download
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from fer_models.checkpoints.files import Card
 from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
-from fer_models.labels import ALL
 from fer_models.methods.base import Method
 from fer_models.methods.siglip.tower import Tower
-from fer_models.training.distil import HEADS
-from fer_models.training.loop import Batch, Run, Terms, accuracy
+from fer_models.training import heads as two_heads
+from fer_models.training.loop import Batch, Run, Terms
+from fer_models.training.probe import fit_probe
 from fer_models.training.recipe import Recipe, Recipes
+from fer_models.training.sampling import frequencies
 
-REPOSITORY, REVISION = "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+BALANCE = 0.5
+_SHARED = partial(Recipe, betas=(0.9, 0.99), balance=BALANCE, clip=2, average=0)
 ADAPTER = Recipes(
-    cpu=Recipe(6, 32, 8e-4, 0.01, (0.9, 0.99), augment=0.7, erase=0.1, damage=0.06, balance=0.5, clip=2, lap=150),
-    gpu=Recipe(20, 128, 1e-3, 0.05, (0.9, 0.99), damage=0.1, balance=0.5, clip=2),
+    cpu=_SHARED(6, 32, 8e-4, 0.01, augment=0.7, erase=0.1, damage=0.06, lap=150),
+    gpu=_SHARED(20, 128, 1e-3, damage=0.1),
 )
 WATCHED = 256  # validation faces scored along the way; all of them would take longer than a lap
+MEASURED = 512  # training faces that the features' mean and spread are taken from
+BLEND, CORRECTION = 0.0, 0.5  # for `heads.merge`
 
 
 class Siglip(Method):
@@ -48,44 +51,47 @@ class Siglip(Method):
         ranks: Sequence[int] = (0,) * 3 + (16,) * 8,
     ) -> None:
         super().__init__(labels, size=size, grid=grid, width=width, heads=heads, ranks=list(ranks))
+        self.size, self.channels = size, 3
         self.vision_model = Tower(size, grid, width, heads, list(ranks))
         self.norm = nn.BatchNorm1d(width, affine=False)
-        self.both = nn.Linear(width, sum(HEADS))  # FER2013's and FER+'s heads, which `head` is made from
+        self.both = nn.Linear(width, sum(two_heads.HEADS))  # what `head` is made from, and what a student copies
         self.head = nn.Linear(width, len(labels))
         nn.init.zeros_(self.both.weight)
 
     def pooled(self, images: Tensor) -> Tensor:
-        if images.shape[-1] != self.options["size"]:
-            images = F.interpolate(images, self.options["size"], mode="bicubic")
+        """It also takes faces of another size, or grey, so that FER2013 is trained on as it is stored."""
+        if images.shape[-1] != self.size:
+            images = F.interpolate(images, self.size, mode="bicubic")
         images = 0.45 * F.layer_norm(images, images.shape[1:], eps=1e-6)
         tokens = self.vision_model(images.expand(-1, 3, -1, -1))
         return F.layer_norm(tokens, tokens.shape[2:]).mean(1)
 
+    def features(self, images: Tensor) -> Tensor:
+        return self.norm(self.pooled(images))
+
+    def both_heads(self, images: Tensor) -> Tensor:
+        return self.both(self.features(images))
+
     def scores(self, images: Tensor) -> Tensor:
-        return self.head(self.norm(self.pooled(images)))
+        return self.head(self.features(images))
 
     @classmethod
     def training_data(cls, name: str) -> Dataset:
         return ferplus.with_both_labels(load_dataset("fer2013"), load_dataset("ferplus"), name)
 
     def fit(self, run: Run) -> None:
-        with safe_open(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION), "pt") as file:
-            frozen = {key: file.get_tensor(key) for key, tensor in self.named_parameters() if not tensor.requires_grad}
-        self.load_state_dict(frozen, strict=False)
-        run.train["shares"] = (run.train["votes"] / 10 + F.one_hot(run.train["fer2013"], len(ALL))) / 2
-
-        def both(images: Tensor) -> tuple[Tensor, ...]:
-            return self.both(self.norm(self.pooled(images))).split(HEADS, dim=1)
+        if run.fine_tuning:
+            fit_probe(run, self.eval().features, self.head)
+            return
 
         def loss(batch: Batch) -> Terms:
-            original, voted = both(batch["images"])
-            return {
-                "fer2013": 0.5 * F.cross_entropy(original, batch["fer2013"], label_smoothing=0.05),
-                "ferplus": F.cross_entropy(voted, batch["votes"] / 10),
-            }
+            return two_heads.label_loss(self.both_heads(batch["images"]), batch)
 
-        def validate() -> dict[str, float]:
-            scores = run.infer(lambda images: both(images)[1], run.validation["images"][:WATCHED])
-            return {"validation_accuracy": accuracy(scores, run.validation["ferplus"][:WATCHED])}
-
-        run.descend("adapter", self, ADAPTER, loss, validate)
+        run.train["shares"] = two_heads.class_shares(run.train)
+        run.descend("adapter", self, ADAPTER, loss, lambda: two_heads.validate(run, self.both_heads, WATCHED))
+        # What the norm gathered while training came from damaged faces and, on some CPUs, 8-bit layers.
+        rows = torch.multinomial(frequencies(run.train["shares"], BALANCE), min(MEASURED, len(run.train["shares"])))
+        self.norm.running_var, self.norm.running_mean = torch.var_mean(
+            run.infer(self.pooled, run.train["images"][rows]), 0
+        )
+        two_heads.merge(self.both, self.head, two_heads.shares_seen(run.train, BALANCE), BLEND, CORRECTION)
