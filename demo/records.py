@@ -1,85 +1,66 @@
-"""Predictions as the command line and the app hand them out: one record per face."""
+"""Predictions as text, as the command line and the app hand them out."""
 
 import csv
-import io
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Iterable
+from typing import Any, TextIO
 
 from fer_models import Face
-from fer_models.storage import spreadsheet_text
+from fer_models.analysis import Reading, Record, Table
+from fer_models.storage import spreadsheet_text, terminal_text
+from fer_models.stream import Frame
 
-if TYPE_CHECKING:
-    from fer_models.stream import Frame
-
-Record = dict[str, Any]
+TEXT_FORMATS = ("table", "json", "jsonl", "csv", "tsv")
 
 
 def photo_records(source: str, faces: Iterable[Face]) -> list[Record]:
-    return [{"source": source, "face": number, **face} for number, face in enumerate(faces, start=1)]
+    return Reading(source, list(faces)).records()
 
 
-def clip_records(source: str, frame: "Frame") -> list[Record]:
-    when = {"frame": frame.index, "seconds": round(frame.seconds, 3)}
-    return [record | when for record in photo_records(source, frame.faces)]
-
-
-def columns(labels: Sequence[str]) -> list[str]:
-    return ["source", "face", "label", *labels, *"xywh", "frame", "seconds", "person", "smoothed_label"]
-
-
-def flat(record: Record) -> Record:
-    """With a key for each class and each side of the box, as tables have them."""
-    return record | record["probabilities"] | dict(zip("xywh", record["box"], strict=True))
-
-
-def _table_line(record: Record, _: Sequence[str]) -> str:
-    ranked = sorted(record["probabilities"].items(), key=lambda item: -item[1])
-    top = "".join(f"{f'{label} {p:.0%}':15}" for label, p in ranked[:2])
-    when = f" at {record['seconds']:.2f} s" if "seconds" in record else ""
-    box = " ".join(map(str, record["box"]))
-    return f"{record.get('person', record['face']):4}  {top}{box:21}{record['source']}{when}\n"
-
-
-def _csv_line(record: Record, labels: Sequence[str]) -> str:
-    row = flat(record) | {label: f"{p:.6f}" for label, p in record["probabilities"].items()}
-    row["source"], line = spreadsheet_text(record["source"]), io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(map(row.get, columns(labels)))
-    return line.getvalue()
-
-
-@dataclass(frozen=True)
-class TextFormat:
-    line: Callable[[Record, Sequence[str]], str]
-    head: str = ""  # may name {columns}
-    before_first: str = ""
-    before_others: str = ""
-    tail: str = ""
-
-
-TEXT_FORMATS = {
-    "table": TextFormat(
-        _table_line, before_first=f"face  {'expression':15}{'runner-up':15}{'box (x y w h)':21}source\n"
-    ),
-    "json": TextFormat(lambda record, _: json.dumps(record), head="[", before_others=",\n ", tail="]\n"),
-    "jsonl": TextFormat(lambda record, _: json.dumps(record) + "\n"),
-    "csv": TextFormat(_csv_line, head="{columns}\n"),
-}
+def clip_records(source: str, frame: Frame) -> list[Record]:
+    return Reading.of(source, frame).records()
 
 
 class TextWriter:
-    """Writes records one at a time. With `rows`, it carries on after that many that `out` already holds."""
+    """Writes readings as they come. CSV and TSV have the table's rows; the others list only faces."""
 
-    def __init__(self, form: str, labels: Sequence[str], out: TextIO, rows: int = 0) -> None:
-        self.form, self.labels, self.out, self.rows = TEXT_FORMATS[form], labels, out, rows
-        if not rows:
-            out.write(self.form.head.format(columns=",".join(columns(labels))))
+    def __init__(self, form: str, table: Table, out: TextIO) -> None:
+        self._form, self._table, self._out, self._begun = form, table, out, False
+        self._cells = csv.writer(out, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")
+        if form in ("csv", "tsv"):
+            self._cells.writerow(map(_cell, table.columns))
+        elif form == "json":
+            out.write("[")
 
-    def write(self, record: Record) -> None:
-        before = self.form.before_others if self.rows else self.form.before_first
-        self.out.write(before + self.form.line(record, self.labels))
-        self.rows += 1
+    def write(self, reading: Reading) -> None:
+        if self._form in ("csv", "tsv"):
+            self._cells.writerows(map(_cell, row) for row in self._table.rows(reading))
+            return
+        for record in reading.records():
+            if self._form == "table":
+                head = "" if self._begun else f"face  {'expression':15}{'runner-up':15}{'box (x y w h)':21}source\n"
+                self._out.write(head + terminal_text(_line(record)) + "\n")
+            elif self._form == "json":
+                self._out.write(",\n " * self._begun + json.dumps(record))
+            else:
+                self._out.write(json.dumps(record) + "\n")
+            self._begun = True
 
     def finish(self) -> None:
-        self.out.write(self.form.tail)
+        if self._form == "json":
+            self._out.write("]\n")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6f}".rstrip("0").removesuffix(".")
+    return spreadsheet_text(value) if isinstance(value, str) else value
+
+
+def _line(record: Record) -> str:
+    ranked = sorted(record["probabilities"].items(), key=lambda item: -item[1])
+    top = "".join(f"{f'{label} {p:.0%}':14} " for label, p in ranked[:2])
+    page = f", page {record['frame'] + 1}" if "frame" in record else ""
+    when = f" at {record['seconds']:.2f} s" if "seconds" in record else page
+    box = " ".join(map(str, record["box"]))
+    return f"{record.get('person', record['face']):4}  {top}{box:21}{record['source']}{when}"

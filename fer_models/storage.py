@@ -18,7 +18,7 @@ from typing import BinaryIO
 from platformdirs import user_data_path
 
 from fer_models.errors import InputError
-from fer_models.faces.read import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_picture
+from fer_models.faces.read import IMAGE_SUFFIXES, MEDIA_SUFFIXES, is_picture
 
 STORED = ("datasets", "keys", "submissions", "detector")  # the folders of `home()`
 _BINARY_RESULTS = (".parquet", ".xlsx", ".onnx")
@@ -48,7 +48,7 @@ def _worth_keeping(path: Path, inputs: Iterable[str | Path]) -> str | None:
         return "stored data"
     if real.name in ("config.json", "graph.onnx") and real.with_name("model.safetensors").exists():
         return "part of a checkpoint"
-    if real.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES or is_picture(path):
+    if real.suffix.lower() in MEDIA_SUFFIXES or is_picture(path):
         return "a picture or a clip"
     with path.open("rb") as file:
         head = file.read(4096)
@@ -83,14 +83,17 @@ def _scratch(path: Path, folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that becomes `path` only if the block finishes. It is opened once, as mounted buckets require."""
+def writing(path: Path, meanwhile: Path | None = None) -> Iterator[BinaryIO]:
+    """Yield a file that becomes `path` only if the block finishes. It is opened once, as mounted buckets require.
+
+    Until then it is hidden beside `path`, or in the folder `meanwhile`.
+    """
     if is_stream(path):
         with path.open("ab") as file:
             yield file
         return
     real = path.resolve()
-    with _scratch(path, real.parent) as scratch:
+    with _scratch(path, meanwhile or real.parent) as scratch:
         with scratch.open("xb") as file:
             with suppress(OSError):  # there is no old file, or the file system has no modes
                 shutil.copymode(real, scratch)
@@ -169,18 +172,30 @@ def replacing(path: Path) -> Iterator[Path]:
         (scratch / path.name).replace(path)
 
 
-def files_under(root: Path, suffixes: Collection[str] | None = None) -> Iterator[Path]:
-    """Every file, or those with these endings, in name order, passing over what systems and archivers hide."""
-    seen = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+def is_hidden(path: Path) -> bool:
+    """By the system, an archiver, or a run of ours that is not finished."""
+    return path.name.startswith((".", "__MACOSX")) or path.name.endswith(".unfinished")
+
+
+def entries_under(root: Path) -> Iterator[Path]:
+    """Every file in name order, and each folder that is not entered because it is hidden or can't be listed."""
+    seen, faults = set(), list[OSError]()
+    for folder, subfolders, names in os.walk(root, onerror=faults.append, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:  # a link back to somewhere already listed
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        for name in sorted(names):
-            if not name.startswith(".") and (suffixes is None or Path(name).suffix.lower() in suffixes):
-                yield Path(folder, name)
+        hidden = [name for name in subfolders if is_hidden(Path(name))]
+        subfolders[:] = sorted(set(subfolders) - set(hidden))
+        yield from (Path(folder, name) for name in sorted(names + hidden))
+    yield from (Path(fault.filename) for fault in faults)
+
+
+def files_under(root: Path, suffixes: Collection[str] | None = None) -> Iterator[Path]:
+    """Every file that is not hidden, or those with these endings, in name order."""
+    for path in entries_under(root):
+        if not is_hidden(path) and (suffixes is None or path.suffix.lower() in suffixes):
+            yield path
 
 
 def pictures_under(root: Path) -> Iterator[Path]:

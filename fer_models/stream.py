@@ -1,17 +1,25 @@
 """Expressions over time, for clips and cameras: people keep their numbers and labels don't flicker."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
+from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fer_models.faces.read import Picture, read_draft
+from fer_models.errors import InputError
+from fer_models.faces.detect import Detection
+from fer_models.faces.face import Classifier, Face
+from fer_models.faces.read import Draft, Picture, read_draft
+from fer_models.faces.span import WHOLE, Span
+from fer_models.faces.threads import ahead
 from fer_models.faces.track import Tracker
-from fer_models.faces.video import Clip
-from fer_models.recognizer import Face, Recognizer
 from fer_models.render import UNCERTAIN, draw_boxes
+
+if TYPE_CHECKING:
+    from fer_models.faces.video import Clip
 
 SMOOTHING = 0.25  # seconds: the time constant of the moving average
 LEAD = 0.1  # by how much another class must be ahead before the label changes
@@ -49,40 +57,70 @@ class Smoother:
         self.uncertain = self.average[self.label] < UNCERTAIN + (LEAD if self.uncertain else -LEAD) / 2
 
 
+@dataclass(frozen=True)
+class _Sighting:
+    """Who is where in a frame, before their expressions are read."""
+
+    index: int
+    seconds: float
+    draft: Draft
+    people: dict[int, Detection]
+    remembered: set[int]
+
+
 class Stream:
     """One camera or clip. Give it frames in order, from one thread at a time."""
 
-    def __init__(self, recognizer: Recognizer, finest: int = 960) -> None:
+    def __init__(self, recognizer: Classifier, finest: int = 960) -> None:
         self.recognizer = recognizer
         self._tracker = Tracker(finest)
         self._smoothers: dict[int, Smoother] = {}
         self._frames = 0
 
-    def use(self, recognizer: Recognizer) -> None:
+    def use(self, recognizer: Classifier) -> None:
         """Change the model; people keep their numbers."""
         if recognizer is not self.recognizer:
             self.recognizer, self._smoothers = recognizer, {}
 
     def update(self, image: Picture, seconds: float) -> Frame:
-        frame = read_draft(image)
-        tracks = self._tracker.update(self.recognizer.detector, frame.rgb, seconds)
-        faces = self.recognizer.classify(frame, [track.face for track in tracks])
-        for track, face in zip(tracks, faces, strict=True):
-            smoother = self._smoothers.setdefault(track.person, Smoother(face, seconds))
-            smoother.update(face, seconds)
+        if not (isinstance(seconds, Real) and math.isfinite(seconds)):
+            raise InputError(f"seconds must be the frame's time as a number, not {seconds!r}.")
+        frame = self._read(self._follow(self._frames, seconds, image))
+        self._frames += 1
+        return frame
+
+    def _follow(self, index: int, seconds: float, image: Picture) -> _Sighting:
+        draft = read_draft(image)
+        tracks = self._tracker.update(self.recognizer.detector, draft.rgb, seconds)
+        remembered = {track.person for track in self._tracker.tracks}
+        return _Sighting(index, seconds, draft, {track.person: track.face for track in tracks}, remembered)
+
+    def _read(self, seen: _Sighting) -> Frame:
+        faces = self.recognizer.classify(seen.draft, list(seen.people.values()))
+        for person, face in zip(seen.people, faces, strict=True):
+            smoother = self._smoothers.setdefault(person, Smoother(face, seen.seconds))
+            smoother.update(face, seen.seconds)
             face.update(
-                person=track.person,
+                person=person,
                 smoothed_label=smoother.label,
                 smoothed_probabilities=smoother.average,
                 uncertain=smoother.uncertain,
             )
-        for forgotten in self._smoothers.keys() - {track.person for track in self._tracker.tracks}:
+        for forgotten in self._smoothers.keys() - seen.remembered:
             del self._smoothers[forgotten]
-        self._frames += 1
-        return Frame(self._frames - 1, seconds, frame.rgb, faces)
+        return Frame(seen.index, seen.seconds, seen.draft.rgb, faces)
 
 
-def frames(recognizer: Recognizer, path: Path) -> Iterator[Frame]:
-    stream = Stream(recognizer)
-    for seconds, rgb in Clip(path):
-        yield stream.update(rgb, seconds)
+def frames(
+    recognizer: Classifier, clip: "Clip | Picture", span: Span = WHOLE, side_threads: bool | None = None
+) -> Generator[Frame]:
+    """With `side_threads`, one frame is decoded and another searched while a third's faces are read."""
+    from fer_models.faces.video import Clip  # photos and cameras need no FFmpeg
+
+    stream, shots = Stream(recognizer), (clip if isinstance(clip, Clip) else Clip(clip)).read(span)
+    if side_threads is None:
+        side_threads = getattr(recognizer, "threads", None) != 1
+    with closing(ahead(shots) if side_threads else shots) as decoded:
+        sightings = (stream._follow(*shot) for shot in decoded)
+        with closing(ahead(sightings) if side_threads else sightings) as followed:
+            yield from map(stream._read, followed)

@@ -5,9 +5,10 @@ import shutil
 import gradio as gr
 
 from demo import clips, pages, zoo
-from demo.records import TextWriter, clip_records
+from demo.records import TextWriter
 from demo.server.files import CLIP_BYTES, new_folder, offer, taking
 from fer_models import FerZooError
+from fer_models.analysis import Reading, Table
 from fer_models.faces.geometry import shrink
 from fer_models.faces.video import writing
 
@@ -24,12 +25,11 @@ def annotate(model: str, event: gr.EventData, request: gr.Request, progress: gr.
             writing(movie) as append,
             table.open("w", encoding="utf-8", newline="") as out,
         ):
-            rows = TextWriter("csv", zoo.recognizer(model).labels, out)
+            rows = TextWriter("csv", Table.of(zoo.recognizer(model)), out)
             for frame in clips.frames(file, model, lambda done: progress(done, desc="Reading faces")):
                 append(frame.seconds, shrink(frame.annotated(), LONG_SIDE))
                 timeline.add(frame)
-                for record in clip_records(file.name, frame):
-                    rows.write(record)
+                rows.write(Reading.of(file.name, frame))
     except FerZooError as error:
         for made in (movie, table):
             shutil.rmtree(made.parent, ignore_errors=True)

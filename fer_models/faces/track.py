@@ -42,15 +42,6 @@ class Track:
         box[:2] += self.velocity * (seconds - self.seen)
         return replace(self.face, box=box)
 
-    def cost(self, face: Detection, its_look: np.ndarray, seconds: float) -> float:
-        """Below 1 if this may be the same person."""
-        unlike = 1 - float(self.look @ its_look)
-        anywhere = 0.5 + 0.5 * unlike / SAME_LOOK
-        if seconds - self.seen > COAST or unlike > OTHER_LOOK:
-            return anywhere
-        apart = float(np.linalg.norm(self.expected(seconds).centre - face.centre)) / face.size
-        return min(anywhere, unlike + apart / 2)
-
     def update(self, face: Detection, its_look: np.ndarray, seconds: float) -> None:
         elapsed = seconds - self.seen
         if elapsed > COAST:
@@ -59,6 +50,29 @@ class Track:
             self.velocity = (self.velocity + (face.centre - self.face.centre) / elapsed) / 2
         blended = self.look + min(0.3, elapsed) * its_look  # slowly, so that a passer-by doesn't rub off
         self.face, self.look, self.seen = face, blended / np.linalg.norm(blended), seconds
+
+
+def _costs(faces: list[Detection], looks: list[np.ndarray], tracks: list[Track], seconds: float) -> np.ndarray:
+    """For each face and each track: below 1 if they may be the same person."""
+    unlike = 1 - np.array(looks) @ np.array([track.look for track in tracks]).T
+    anywhere = 0.5 + 0.5 * unlike / SAME_LOOK
+    centres, sizes = np.array([face.centre for face in faces]), np.array([face.size for face in faces])
+    expected = np.array([track.expected(seconds).centre for track in tracks])
+    apart = np.linalg.norm(centres[:, None] - expected, axis=2) / sizes[:, None]
+    coasting = np.array([seconds - track.seen <= COAST for track in tracks])
+    return np.where(coasting & (unlike <= OTHER_LOOK), np.minimum(anywhere, unlike + apart / 2), anywhere)
+
+
+def _cheapest_pairs(costs: np.ndarray) -> dict[int, int]:
+    """Rows to columns, the cheapest first, while they cost less than 1."""
+    pairs: dict[int, int] = {}
+    costs = costs.copy()
+    while costs.size and costs.min() < 1:  # in rounds, so that a crowd takes a few passes and not one for each face
+        columns = costs.argmin(1)
+        rows = np.flatnonzero((costs.argmin(0)[columns] == np.arange(len(costs))) & (costs.min(1) < 1))
+        pairs.update(zip(rows.tolist(), columns[rows].tolist(), strict=True))
+        costs[rows], costs[:, columns[rows]] = 1, 1
+    return pairs
 
 
 class Tracker:
@@ -72,16 +86,10 @@ class Tracker:
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
-        from scipy.optimize import linear_sum_assignment  # slow to import, and the app starts without it
-
         faces = self._find(detector, rgb, seconds)
         looks = [look(rgb, face) for face in faces]
-        costs = np.array(
-            [[track.cost(*pair, seconds) for track in self.tracks] for pair in zip(faces, looks, strict=True)]
-        ).reshape(len(faces), len(self.tracks))
-        pairs = zip(*linear_sum_assignment(costs.clip(max=1)), strict=True)
-        matched = {row: self.tracks[column] for row, column in pairs if costs[row, column] < 1}
-
+        costs = _costs(faces, looks, self.tracks, seconds) if faces and self.tracks else np.ones((0, 0))
+        matched = {row: self.tracks[column] for row, column in _cheapest_pairs(costs).items()}
         for row, (face, its_look) in enumerate(zip(faces, looks, strict=True)):
             if row in matched:
                 matched[row].update(face, its_look, seconds)

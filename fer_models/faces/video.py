@@ -1,59 +1,105 @@
 """Reading and writing clips, a frame at a time."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
-from av.container import InputContainer
 
 from fer_models.errors import InputError
-from fer_models.faces.read import MAX_PIXELS, check_size
+from fer_models.faces.footage import NotAClipError, Shot, opened
+from fer_models.faces.read import MAX_PIXELS, Picture, Source, decode, is_picture, opening, pages
+from fer_models.faces.span import WHOLE, Span
 
-# Playlists and the like are left out: FFmpeg would open the files and addresses that they list.
-_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg"
 _MILLISECOND = Fraction(1, 1000)
 
 
 class Clip:
-    """Iterating gives (seconds from the start, upright RGB frame)."""
+    """A video or an animated picture. Iterating gives (seconds from the first frame, upright RGB frame).
 
-    def __init__(self, path: Path, max_pixels: int = MAX_PIXELS) -> None:
-        self.path = path
-        with self._open() as container:
-            stream = container.streams.video[0]
-            check_size(stream.width, stream.height, str(path), max_pixels)
-            self.seconds = container.duration / av.time_base if container.duration else None
-            self._rate = float(stream.guessed_rate or 25)
-            self._promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+    A damaged clip gives every frame that can be decoded, and then raises an error that says where the fault is.
+    """
 
-    @contextmanager
-    def _open(self) -> Iterator[InputContainer]:
-        try:
-            with self.path.open("rb") as file, av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as clip:
-                if not clip.streams.video:
-                    raise InputError(f"{self.path} has no video track.")
-                yield clip
-        except av.FFmpegError as error:
-            raise InputError(f"{self.path} is not a video, or is damaged ({error.strerror}).") from error
-        except OSError as error:
-            raise InputError(f"{self.path} can't be read: {error.strerror}.") from error
+    def __init__(self, file: Picture | Source, max_pixels: int = MAX_PIXELS) -> None:
+        self._source, self._max_pixels = Source.of(file, "The clip"), max_pixels
+        self.name = self._source.name
+        self.seconds: float | None = None  # the length, where the file states it
+        self.progress = 0.0  # how much has been read, from 0 to 1
+        self._is_picture = is_picture(self._source)
+        if not self._is_picture:
+            with opened(self._source, max_pixels) as footage:
+                self.seconds = footage.seconds
 
     def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
-        start, end = None, 0.0
-        with self._open() as container:
-            stream = container.streams.video[0]
-            for index, frame in enumerate(container.decode(stream)):
-                time = index / self._rate if frame.pts is None else frame.time
-                start = time if start is None else start
-                width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                rgb = frame.to_ndarray(format="rgb24", width=width, height=frame.height)
-                yield time - start, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
-                end = time + float(frame.duration * (frame.time_base or 0))
-        if start is None or end - start < 0.9 * self._promised - 1:
-            raise InputError(f"{self.path} is truncated: its frames stop after {end - (start or 0):.1f} seconds.")
+        return ((seconds, rgb) for _, seconds, rgb in self.read())
+
+    def read(self, span: Span = WHOLE) -> Generator[tuple[int, float, np.ndarray]]:
+        """The number in the whole clip, the time and the pixels of each frame in `span`."""
+        seen, seconds = 0, 0.0
+        for number, seconds, rgb in self._animation(span) if self._is_picture else self._video(span):
+            if seconds >= span.first:
+                if not seen % span.every:
+                    yield number, seconds, rgb()
+                seen += 1
+        if not seen:
+            raise InputError(f"{self.name} has no frame in the time asked for; the last before is at {seconds:.2f} s.")
+        self.progress = 1.0
+
+    def _video(self, span: Span) -> Iterator[Shot]:
+        origin, seconds, stopped = None, None, False
+        if span.start:
+            with opened(self._source, self._max_pixels) as footage:
+                origin = next((footage.origin for _ in footage.shots()), None)
+        with opened(self._source, self._max_pixels) as footage:
+            for number, clock, rgb in footage.shots(-math.inf if origin is None else origin + span.first):
+                origin = footage.origin if origin is None else origin
+                if stopped := clock - origin >= span.last:
+                    break
+                seconds = clock - origin
+                self.progress = min(1, seconds / self.seconds if self.seconds else footage.share_read)
+                yield number, seconds, rgb
+            if origin is None or (seconds is None and not stopped):
+                raise InputError(f"{self.name} is damaged: none of its frames can be decoded.")
+            damage = sorted(max(0, clock - origin) for clock in footage.damage)
+            faults = _places([at for at in damage if span.first <= at < span.last])
+            if not stopped and footage.is_truncated:
+                stated = f" of {self.seconds:.1f}" if self.seconds else ""
+                faults.append(f"truncated: its frames stop at {seconds:.1f}{stated} seconds")
+        if faults:
+            raise InputError(f"{self.name} is {', and '.join(faults)}.")
+
+    def _animation(self, span: Span) -> Iterator[Shot]:
+        with opening(self._source, self._max_pixels) as image:
+            seconds = 0.0
+            for number in pages(image):
+                if seconds >= span.last:
+                    return
+                self.progress = number / (number + 100)  # counting a GIF's frames takes as long as reading them
+                draft = decode(image, self._source, max_pixels=self._max_pixels)
+                yield number, seconds, partial(np.asarray, draft.rgb)
+                delay = image.info.get("duration") or 0
+                seconds += (delay if delay > 10 else 100) / 1000  # as browsers play it
+
+
+def is_video(source: Source) -> bool:
+    """By its content. So is, for all that can be told, a file that can't be opened."""
+    try:
+        with opened(source, MAX_PIXELS):
+            return True
+    except InputError as error:
+        return not isinstance(error, NotAClipError)
+
+
+def _places(damage: list[float]) -> list[str]:
+    if not damage:
+        return []
+    first, last = f"{damage[0]:.1f}", f"{damage[-1]:.1f}"
+    where = f"at {first}" if first == last else f"between {first} and {last}"
+    return [f"damaged {where} seconds, where frames are missing or marred"]
 
 
 @contextmanager

@@ -1,63 +1,52 @@
 """The work on one file, which is the same wherever it runs."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from demo.records import Record, clip_records, photo_records
 from fer_models import Recognizer
-from fer_models.errors import InputError
-from fer_models.faces.read import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from fer_models.storage import files_under
-
-MEDIA = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+from fer_models.analysis import Reading, readings
+from fer_models.faces.sources import find, is_stray
+from fer_models.faces.span import Span
 
 
 @dataclass(frozen=True)
 class Job:
-    argument: int  # which of the given paths led here; two may lead to one file
     path: Path
+    found: bool = False  # in a folder, so it may be a stray file
+    stamp: str = ""  # changes when the file does; taken before it is read
 
 
 @dataclass(frozen=True)
 class Done:
-    """Follows a file's last record."""
+    """Follows a file's last reading. A stray file has none."""
 
     job: Job
-    faces: int
-    error: str = ""
 
 
-Event = Record | Done
+Event = Reading | Done
 
 
-def list_jobs(paths: Iterable[Path]) -> Iterator[Job]:
-    for argument, given in enumerate(paths):
-        path = None
-        for path in files_under(given, MEDIA) if given.is_dir() else ():
-            yield Job(argument, path)
-        if path is None:
-            yield Job(argument, given)
+def list_jobs(paths: Iterable[Path], ours: Collection[Path] = ()) -> Iterator[Job]:
+    """`ours` are the run's own outputs, which may lie in a folder that it reads."""
+    real = [path.resolve() for path in ours]
+    names = {path.name for path in real}
+    for given in paths:
+        for path, found in find(given):
+            if not (found and names & set(path.parts[-2:]) and any(map(path.resolve().is_relative_to, real))):
+                yield Job(path, found, stamp(path))
 
 
-def work(recognizer: Recognizer, job: Job, cropped: bool) -> Iterator[Event]:
-    faces, error = 0, ""
+def stamp(path: Path) -> str:
     try:
-        for record in _records(recognizer, job.path, cropped):
-            faces += 1
-            yield record
-    except InputError as fault:
-        error = str(fault)
-    yield Done(job, faces, error)
+        state = os.stat(path)  # noqa: PTH116 (faster)
+    except OSError:
+        return ""
+    return f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
 
 
-def _records(recognizer: Recognizer, path: Path, cropped: bool) -> Iterator[Record]:
-    if path.is_dir():
-        raise InputError(f"{path} holds no photos or clips.")
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
-        yield from photo_records(str(path), [recognizer.predict_cropped(path)] if cropped else recognizer.predict(path))
-    elif cropped:
-        raise InputError(f"{path} is a clip; --cropped takes pictures.")
-    else:
-        for frame in recognizer.predict_video(path):
-            yield from clip_records(str(path), frame)
+def work(recognizer: Recognizer, job: Job, span: Span, cropped: bool, side_threads: bool = False) -> Iterator[Event]:
+    if not (job.found and is_stray(job.path)):
+        yield from readings(recognizer, job.path, str(job.path), span, cropped, side_threads)
+    yield Done(job)

@@ -14,8 +14,19 @@ from fer_models.storage import terminal_text
 from fer_zoo.cli import bench, board, data, evaluate, models, papers, predict, publish, serve, train
 
 
+class _Version(argparse.Action):
+    """argparse's own action would have every command look the version up."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print("fer-zoo", version("fer-zoo"))
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fer-zoo", description="Recognise facial expressions.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (predict, serve, models, data, train, papers, evaluate, bench, board, publish):
         module.register(commands)
@@ -23,12 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return args.run(args) or 0
+        status = args.run(args) or 0
+        sys.stdout.flush()  # a full disk shows only now
+        return status
     except BrokenPipeError:  # piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (FerZooError, OSError) as error:
-        print("fer-zoo:", "\n".join(map(terminal_text, str(error).split("\n"))), file=sys.stderr)
+        text = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        print("fer-zoo:", "\n".join(map(terminal_text, text.split("\n"))), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

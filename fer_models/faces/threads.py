@@ -1,20 +1,41 @@
-"""Files side by side in this process. Decoding and both networks release the GIL."""
+"""Files, or the steps of one clip, side by side. Decoding and both networks release the GIL."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, Queue
-
-from fer_zoo.batch.work import Event, Job
+from typing import TypeVar
 
 AHEAD = 4  # files begun, for each thread
 HELD = 2000  # events of one file that wait for their turn; a clip with more pauses
+STEPS_AHEAD = 4  # frames
+
+Job = TypeVar("Job")
+Event = TypeVar("Event")
+
+
+def cores() -> int:
+    from joblib import cpu_count  # slow to import; unlike os.cpu_count, it knows a container's share
+
+    return cpu_count()
+
+
+def ahead(events: Generator[Event]) -> Generator[Event]:
+    """The same events, made in a thread of their own while the last few are being used."""
+    with closing(events), ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, events, None) for _ in range(STEPS_AHEAD))
+        while (event := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, events, None))
+            yield event
 
 
 def in_order(work: Callable[[Job], Iterator[Event]], jobs: Iterable[Job], threads: int) -> Generator[Event]:
     """The events that one thread would give, in the same order."""
+    if threads == 1:
+        yield from (event for job in jobs for event in work(job))
+        return
     begun: deque[tuple[Future[None], Queue[Event | None]]] = deque()
     stopping = threading.Event()
 
