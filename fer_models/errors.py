@@ -28,15 +28,23 @@ class HubError(FerZooError, RuntimeError):
     """The Hub refused, or could not be reached."""
 
 
-_TRAINING_PACKAGES = ("torch", "torchvision", "timm", "onnxscript", "onnx_ir", "sklearn")
+_EXTRAS = {"pyarrow": "parquet", "ray": "ray"} | dict.fromkeys(
+    ("torch", "torchvision", "timm", "transformers", "onnxscript", "onnx_ir", "sklearn", "scipy"), "train"
+)
 
 
 @contextmanager
-def needs_training_extra(what: str) -> Iterator[None]:
-    """Around imports of torch and the like: if one is missing, the error says how to install them."""
+def needs_extra(what: str) -> Iterator[None]:
+    """Around imports of what the base install lacks: if one is missing, the error names the extra that has it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (package := str(error.name).partition(".")[0]) not in _TRAINING_PACKAGES:
+        if not (extra := _EXTRAS.get(package := str(error.name).partition(".")[0])):
             raise
-        raise FerZooError(f'{what} needs {package}. Install the extra: pip install "fer-zoo[train]"') from error
+        raise FerZooError(
+            f"{what} needs {package}, which comes with fer-zoo[{extra}]. In the project's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
+
+
+needs_training_extra = needs_extra

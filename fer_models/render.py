@@ -1,38 +1,58 @@
 """Drawing results on a photo. Each function changes the RGB array that it is given, and returns it."""
 
-from collections.abc import Iterable
+import colorsys
+import zlib
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
+from fer_models.errors import InputError
 from fer_models.faces.geometry import footprint, warp
 
 COLOURS = {
-    "angry": (214, 69, 65),
-    "disgust": (92, 150, 52),
-    "fear": (142, 92, 194),
-    "happy": (222, 158, 0),
-    "sad": (52, 120, 214),
-    "surprise": (224, 92, 160),
-    "neutral": (112, 126, 140),
-    "contempt": (0, 150, 150),
+    "angry": (204, 44, 44),
+    "disgust": (62, 130, 30),
+    "fear": (134, 80, 194),
+    "happy": (168, 104, 0),
+    "sad": (36, 108, 210),
+    "surprise": (200, 48, 136),
+    "neutral": (100, 113, 128),
+    "contempt": (0, 128, 132),
 }
 UNCERTAIN = 0.5  # a verdict less likely than all the other classes together is shown as uncertain
 
 
-def draw_boxes(rgb: np.ndarray, marks: Iterable[tuple[tuple[int, int, int, int], str, str]]) -> np.ndarray:
-    """Each mark is a box, the label that picks its colour, and its text."""
+def colour(label: str, labels: Sequence[str] = ()) -> tuple[int, int, int]:
+    """Dark enough for white text (WCAG AA). Given a model's `labels`, no two of them get the same one."""
+    if label in COLOURS:
+        return COLOURS[label]
+    spare = [rgb for name, rgb in COLOURS.items() if name not in labels and name != "neutral"]
+    if label not in labels:
+        rank = len(spare) + zlib.crc32(label.encode(errors="replace")) % 360
+    elif (rank := [name for name in labels if name not in COLOURS].index(label)) < len(spare):
+        return spare[rank]
+    light = np.array(colorsys.hsv_to_rgb(rank * 0.381966 % 1, 0.9, 1))  # by the golden angle, in linear light
+    light *= min(1, (0.05, 0.1, 0.16)[rank % 3] / (light @ (0.2126, 0.7152, 0.0722)))
+    red, green, blue = (255 * light ** (1 / 2.2)).astype(int).tolist()
+    return red, green, blue
+
+
+def draw_boxes(
+    rgb: np.ndarray, marks: Iterable[tuple[tuple[int, int, int, int], str, str]], labels: Sequence[str] = ()
+) -> np.ndarray:
+    """Each mark is a box, the one of the model's `labels` that picks its colour, and its text."""
     unit = max(1.0, max(rgb.shape[:2]) / 640)
     for (x, y, w, h), label, text in marks:
-        colour, size = COLOURS[label], float(np.clip(w / 220, 0.38 * unit, 0.6 * unit))
+        hue, size = colour(label, labels), float(np.clip(w / 220, 0.38 * unit, 0.6 * unit))
         stroke, gap = max(1, round(1.6 * size)), round(3 * unit)
-        cv2.rectangle(rgb, (x, y), (x + w, y + h), colour, round(2 * unit))
+        cv2.rectangle(rgb, (x, y), (x + w, y + h), hue, round(2 * unit))
         (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, stroke)
         if width > 2 * w:  # in a crowd, only the number fits
             text = text.split()[0]
             (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, stroke)
         left, top = max(0, min(x, rgb.shape[1] - width - 2 * gap)), max(0, y - height - below - gap)
-        cv2.rectangle(rgb, (left, top), (left + width + 2 * gap, top + height + below + gap), colour, cv2.FILLED)
+        cv2.rectangle(rgb, (left, top), (left + width + 2 * gap, top + height + below + gap), hue, cv2.FILLED)
         origin = left + gap, top + height + gap
         cv2.putText(rgb, text, origin, cv2.FONT_HERSHEY_SIMPLEX, size, (255, 255, 255), stroke, cv2.LINE_AA)
     return rgb
@@ -43,19 +63,29 @@ def _onto_photo(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The part of the photo under a crop, and `layer` carried onto that part, fading out at its edge."""
     back = cv2.invertAffineTransform(transform)
-    x, y, w, h = footprint(transform, 48, rgb)
-    ramp = np.minimum(1, np.minimum(np.arange(48), np.arange(48)[::-1]) / 4).astype(np.float32)
-    smooth = cv2.resize(layer * ramp * ramp[:, None] if fade else layer, (192, 192), interpolation=cv2.INTER_CUBIC)
-    placed = warp(smooth, np.column_stack([back[:, :2] / 4, back[:, 2] - (x, y)]), (w, h), cv2.BORDER_CONSTANT)
-    return rgb[y : y + h, x : x + w], placed[..., None]
+    side, fine = len(layer), 192
+    x, y, w, h = footprint(transform, side, rgb)
+    if not w * h:
+        raise InputError(f"The face lies outside this {rgb.shape[1]}×{rgb.shape[0]} photo; give the one it came from.")
+    ramp = np.minimum(1, np.minimum(np.arange(side), np.arange(side)[::-1]) * 12 / side).astype(np.float32)
+    smooth = cv2.resize(layer * ramp * ramp[:, None] if fade else layer, (fine, fine), interpolation=cv2.INTER_CUBIC)
+    placing = np.column_stack([back[:, :2] * side / fine, back[:, 2] - (x, y)])
+    return rgb[y : y + h, x : x + w], warp(smooth, placing, (w, h), cv2.BORDER_CONSTANT)[..., None]
+
+
+def heat_layer(heat: np.ndarray) -> np.ndarray:
+    """A map (H, W) in 0..1 as the RGBA colours that are laid over the face."""
+    heat = heat.clip(0, 1)
+    layer = cv2.cvtColor(cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGBA)
+    layer[..., 3] = 153 * np.minimum(1, 2.5 * heat)
+    return layer
 
 
 def lay_heat(rgb: np.ndarray, heat: np.ndarray, transform: np.ndarray) -> np.ndarray:
     region, placed = _onto_photo(rgb, heat, transform)
-    placed = placed.clip(0, 1)
-    colour = cv2.applyColorMap((255 * placed).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
-    opacity = 0.6 * np.minimum(1, 2.5 * placed)
-    region[:] = (region * (1 - opacity) + colour * opacity).round()
+    layer = heat_layer(placed[..., 0])
+    opacity = layer[..., 3] / np.float32(255)
+    region[:] = cv2.blendLinear(region, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), 1 - opacity, opacity)
     return rgb
 
 
@@ -72,10 +102,11 @@ def lay_change(rgb: np.ndarray, before: np.ndarray, after: np.ndarray, transform
     grey = _onto_photo(rgb, after.astype(np.float32), transform, fade=False)[1]
 
     # The colours come from this part of the photo, blurred, leaving out teeth, background and all else unlike skin.
-    small = cv2.resize(region, (48, 48), interpolation=cv2.INTER_AREA).astype(np.float32) + 1
+    small = cv2.resize(region, after.shape, interpolation=cv2.INTER_AREA).astype(np.float32) + 1
     hues = small / small.mean(2, keepdims=True)
-    unlike = np.abs(hues - np.median(hues[16:32, 16:32], axis=(0, 1))).sum(2, keepdims=True)
-    colour = cv2.GaussianBlur(small * np.exp(-8 * unlike), (0, 0), 2)
-    tint = cv2.resize(colour / cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None], region.shape[1::-1])
+    middle = slice(len(after) // 3, 2 * len(after) // 3)
+    unlike = np.abs(hues - np.median(hues[middle, middle], axis=(0, 1))).sum(2, keepdims=True)
+    skin = cv2.GaussianBlur(small * np.exp(-8 * unlike), (0, 0), 2)
+    tint = cv2.resize(skin / cv2.cvtColor(skin, cv2.COLOR_RGB2GRAY)[..., None], region.shape[1::-1])
     region[:] = ((region + placed) * (1 - cover) + grey * tint * cover).round().clip(0, 255)
     return rgb

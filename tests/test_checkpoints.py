@@ -123,9 +123,9 @@ def edit_config(**fields):
         (edit_weights(lambda t: t.update(temperature=np.array([np.nan]))), "not finite"),
         (lambda f: (f / "model.safetensors").write_bytes(pickle.dumps({})), "can't be read"),
         (lambda f: (f / "config.json").write_text("[]"), "not a FER Zoo config"),
-        (edit_config(format=2, novelty=True), "newer format"),
+        (edit_config(format=3, novelty=True), "newer format"),
         (edit_config(method="os"), "needs the method"),
-        (edit_config(labels=NAMES[::-1]), "order"),
+        (edit_config(format=1, labels=NAMES[::-1]), "order"),
         (edit_config(labels=NAMES[:3]), "3 labels|wrong shape"),
     ],
 )

@@ -17,7 +17,7 @@ from fer_models.labels import BASIC
 from fer_models.methods import dmtl, fusion_resnet, onpp_cnn
 from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, repeat_into
 from fer_models.methods.gap_svm import RbfSvm
-from fer_models.methods.layers import merge_ten_crops, over_ten_crops
+from fer_models.methods.layers import over_ten_crops
 
 
 @pytest.fixture
@@ -117,7 +117,8 @@ def test_generator_and_discriminator_losses_train_only_their_own(random):
         assert [gradient is not None for gradient in gradients] == reached
 
 
-def test_ten_crops_go_back_where_they_came_from(random):
+def test_ten_crops_are_the_corners_the_centre_and_their_mirror_images(random):
     image, seen = torch.rand(1, 1, 48, 48), []
     over_ten_crops(lambda views: seen.append(views) or views, image)
-    torch.testing.assert_close(merge_ten_crops(seen[0]) / merge_ten_crops(torch.ones_like(seen[0])), image)
+    plain = [image[0, :, y : y + 42, x : x + 42] for y, x in ((0, 0), (0, 6), (6, 0), (6, 6), (3, 3))]
+    assert torch.equal(seen[0], torch.stack(plain + [view.flip(-1) for view in plain]))

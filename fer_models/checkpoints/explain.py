@@ -1,26 +1,58 @@
 """How a model decided: a class heat map, and the method's own pictures and numbers."""
 
-from dataclasses import dataclass
+import json
+import logging
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from fer_models.errors import InputError
+from fer_models.checkpoints.files import GRAPH, Checkpoint, open_checkpoint
+from fer_models.checkpoints.graphs import Message, Model, keep_outputs
+from fer_models.checkpoints.runtime import INPUT, SHOWN, session, weight_shapes
+from fer_models.checkpoints.spec import as_input
+from fer_models.errors import FerZooError, InputError, needs_extra
 from fer_models.faces.read import Picture, read_image
 from fer_models.render import lay_change, lay_heat
-from fer_models.training import modules
+
+FORMAT_1 = Path(__file__).with_name("format_1")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Explanation:
     label: str
-    heat_map: np.ndarray  # (48, 48) in 0..1, over the crop
-    pictures: dict[str, np.ndarray]  # grey uint8; "Crop" first
-    readings: dict[str, dict[str, float]]
+    heat_map: np.ndarray  # (size, size) in 0..1, over the crop
+    crop: np.ndarray
     transform: np.ndarray  # from the photo to the crop
+    checkpoint: Checkpoint = field(repr=False)
+
+    @property
+    def pictures(self) -> dict[str, np.ndarray]:
+        """uint8: "Crop", which is what the model saw, and then the method's own, in grey."""
+        return self._shown[0]
+
+    @property
+    def readings(self) -> dict[str, dict[str, float]]:
+        """The method's own intermediate numbers, in named groups."""
+        return self._shown[1]
+
+    @cached_property
+    def _shown(self) -> tuple[dict[str, np.ndarray], dict[str, dict[str, float]]]:
+        """Worked out only if asked for. The weights are read for this one run, so no second copy stays in memory."""
+        pictures, readings = {"Crop": self.crop}, {}
+        if viewer := _viewer(self.checkpoint.folder, (self.checkpoint.folder / GRAPH).read_bytes()):
+            network, shapes, names = viewer
+            inputs = self.checkpoint.tensors(shapes) | {INPUT: as_input(self.crop[None])}
+            outputs = iter(network.run(None, {given.name: inputs[given.name] for given in network.get_inputs()}))
+            for name in names["pictures"]:
+                pictures[name] = (255 * next(outputs).clip(0, 1)).round().astype(np.uint8)
+            for group, keys in names["readings"].items():
+                readings[group] = dict(zip(keys, next(outputs).tolist(), strict=True))
+        return pictures, readings
 
     def overlay(self, photo: Picture) -> np.ndarray:
         """The photo that the face came from, with the heat map on the face."""
@@ -28,41 +60,40 @@ class Explanation:
 
     def neutralised(self, photo: Picture, picture: str = "Neutralised") -> np.ndarray:
         """That photo, at full size and in colour, with a `cycle_neutral` generator's change to the face."""
-        if picture not in self.pictures:
-            raise InputError(f"This explanation has no picture '{picture}'; cycle_neutral's have.")
-        return lay_change(read_image(photo).copy(), self.pictures["Crop"], self.pictures[picture], self.transform)
+        if picture not in list(self.pictures) or self.pictures[picture].shape != self.heat_map.shape:
+            raise InputError(f"This explanation has no picture '{picture}' of the face; cycle_neutral's have.")
+        return lay_change(read_image(photo).copy(), self.crop, self.pictures[picture], self.transform)
 
 
-class Explainer:
-    """For one thread at a time."""
+@lru_cache(16)
+def _viewer(folder: Path, graph: bytes) -> tuple[Any, dict[str, tuple[int, ...]], dict[str, Any]] | None:
+    """A session for the graph's other outputs, the shapes of the weights, and the outputs' names."""
+    model = Model.FromString(graph)
+    shapes = weight_shapes(model)
+    if SHOWN not in _notes(model):
+        model = _for_format_1(open_checkpoint(folder), shapes) or model
+    if len(model.graph.output) == 1:
+        return None
+    keep_outputs(model.graph, slice(1, None))
+    return session(model.SerializeToString(), threads=1), shapes, json.loads(_notes(model)[SHOWN])
 
-    def __init__(self, checkpoint: Path) -> None:
-        self.module = modules.load(checkpoint).requires_grad_(False)
 
-    def explain(self, crop: np.ndarray, transform: np.ndarray, label: str | None) -> Explanation:
-        image = torch.tensor(crop)[None, None] / 255
-        label, heat = self.heat_map(image, label)
-        pictures = {"Crop": image[0, 0]} | self.module.pictures(image)
-        as_bytes = {name: (255 * picture.clamp(0, 1)).round().byte().numpy() for name, picture in pictures.items()}
-        return Explanation(label, heat.numpy(), as_bytes, self.module.readings(image), transform)
+def _notes(model: Message) -> dict[str, str]:
+    return {note.key: note.value for note in model.metadata_props}
 
-    def heat_map(self, image: Tensor, label: str | None) -> tuple[str, Tensor]:
-        """Features times the gradient of the class's log-odds (HiResCAM; Draelos and Carin, 2020)."""
-        seen: list[Tensor] = []
 
-        def watch(_: object, __: object, features: Tensor) -> Tensor:
-            seen.append(features.detach().requires_grad_())
-            return seen[0].clone()
-
-        with torch.enable_grad(), self.module.heat_layer().register_forward_hook(watch):
-            logits = self.module(image)[0]
-            index = int(logits.argmax()) if label is None else self.module.labels.index(label)
-            odds = logits[index] - torch.cat([logits[:index], logits[index + 1 :]]).logsumexp(0)
-            (gradient,) = torch.autograd.grad(odds, seen)
-
-        evidence = (seen[0].detach() * gradient).sum(1, keepdim=True)
-        heat = self.module.merge_views(evidence, lambda maps, side: F.interpolate(maps, side, mode="bilinear"))
-        for _ in range(2):
-            heat = F.avg_pool2d(heat, 5, stride=1, padding=2)
-        heat = heat[0, 0].clamp(min=0)
-        return self.module.labels[index], heat / heat.max().clamp(min=1e-12)
+def _for_format_1(old: Checkpoint, shapes: dict[str, tuple[int, ...]]) -> Message | None:
+    """Its own graph gives only probabilities. One is kept for each method as it shipped; a variant needs torch."""
+    if not (path := FORMAT_1 / f"{old.config.method}.onnx").exists():
+        return None
+    model = Model.FromString(path.read_bytes())
+    labels, options = json.loads(_notes(model)["made for"])
+    if labels == old.config.labels and options | old.config.options == options and weight_shapes(model) == shapes:
+        return model
+    try:
+        with needs_extra(f"Showing the method's own pictures for {old.folder}, which is in format 1,"):
+            from fer_models.training import modules
+    except FerZooError as error:
+        log.warning("%s", error)
+        return None
+    return Model.FromString(modules.to_graph(modules.load(old.folder)))

@@ -1,37 +1,84 @@
-"""Reading, editing and making ONNX graphs, without importing the `onnx` package.
+"""Reading and editing ONNX files with protobuf alone.
 
-That import takes half a second, nearly all of it to register number types that these graphs don't use,
-and would be the largest part of a first prediction. So only its generated protobuf module is run.
+Importing the `onnx` package takes longer than the whole of a first prediction. So the few fields of the format that
+are needed are declared here, under their numbers in `onnx.proto`. Protobuf carries all the others through unchanged.
 """
 
-import importlib.metadata
-import runpy
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-if TYPE_CHECKING:
-    from onnx import GraphProto, ModelProto
+Message = Any  # protobuf makes their classes as it runs
 
-_messages = runpy.run_path(str(importlib.metadata.distribution("onnx").locate_file("onnx/onnx_ml_pb2.py")))
-Model: "type[ModelProto]" = _messages["ModelProto"]
-TYPES = {"float32": 1, "uint8": 2, "int64": 7}  # ONNX's numbers for them
-_ATTRIBUTES = {int: ("INT", "i"), bytes: ("STRING", "s"), list: ("INTS", "ints")}
+_FIELDS = {  # each is a number, a type and a name; a star means that it repeats
+    "Model": "1 int64 ir_version, 7 Graph graph, 8 Opset* opset_import, 14 Entry* metadata_props",
+    "Opset": "1 string domain, 2 int64 version",
+    "Entry": "1 string key, 2 string value",
+    "Graph": "1 Node* node, 2 string name, 5 Tensor* initializer, 11 Value* input, 12 Value* output, "
+    "13 Value* value_info",
+    "Node": "1 string* input, 2 string* output, 4 string op_type, 5 Attribute* attribute, 7 string domain",
+    "Attribute": "1 string name, 2 float f, 3 int64 i, 4 bytes s, 8 int64* ints, 20 int32 type",
+    "Tensor": "1 int64* dims, 2 int32 data_type, 8 string name, 9 bytes raw_data, 13 Entry* external_data, "
+    "14 int32 data_location",
+    "Value": "1 string name, 2 Type type",
+    "Type": "1 TensorType tensor_type",
+    "TensorType": "1 int32 elem_type, 2 Shape shape",
+    "Shape": "1 Dimension* dim",
+    "Dimension": "1 int64 dim_value, 2 string dim_param",
+}
+TYPES = {"float32": 1, "uint8": 2, "int32": 6, "int64": 7, "bool": 9}  # ONNX's numbers for them
+_ATTRIBUTES = {int: (2, "i"), bytes: (3, "s"), list: (7, "ints")}
 
 
-def read_model(path: Path) -> "ModelProto":
-    return Model.FromString(path.read_bytes())
+def _model_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="onnx_subset.proto")
+    for message, fields in _FIELDS.items():
+        declared = file.message_type.add(name=message)
+        for number, kind, name in map(str.split, fields.split(",")):
+            label, kind = "LABEL_REPEATED" if "*" in kind else "LABEL_OPTIONAL", kind.rstrip("*")
+            typed = {"type_name": kind} if kind in _FIELDS else {"type": f"TYPE_{kind.upper()}"}
+            declared.field.add(name=name, number=int(number), label=label, **typed)
+    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())["Model"]
 
 
-def add_tensor(graph: "GraphProto", name: str, values: np.ndarray) -> str:
-    graph.initializer.add(name=name, dims=values.shape, data_type=TYPES[values.dtype.name], raw_data=values.tobytes())
+Model = _model_class()
+
+
+def shape_of(value: Message) -> tuple[int, ...]:
+    """Of an input or an output; a side that may vary is 0."""
+    return tuple(side.dim_value for side in value.type.tensor_type.shape.dim)
+
+
+def keep_outputs(graph: Message, kept: slice) -> None:
+    """Drop the other outputs, and the nodes, constants and inputs that only they need."""
+    needed = {output.name for output in graph.output[kept]}
+    _keep(graph.output, [output.name in needed for output in graph.output])
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(name for name in node.input if name)
+    _keep(graph.node, [bool(needed.intersection(node.output)) for node in graph.node])
+    for values in (graph.input, graph.initializer):
+        _keep(values, [value.name in needed for value in values])
+
+
+def _keep(field: Message, wanted: Sequence[bool]) -> None:
+    for index in reversed(range(len(wanted))):
+        if not wanted[index]:
+            del field[index]
+
+
+def add_tensor(graph: Message, name: str, values: np.ndarray, external: bool = False) -> str:
+    """A constant. An `external` one is only declared, and its values are handed to the session."""
+    place = {"data_location": 1, "external_data": [{"key": "location", "value": "weights"}]}
+    content = place if external else {"raw_data": values.tobytes()}
+    graph.initializer.add(name=name, dims=values.shape, data_type=TYPES[values.dtype.name], **content)
     return name
 
 
 def add_node(
-    graph: "GraphProto",
+    graph: Message,
     operator: str,
     inputs: Sequence[str | np.ndarray],
     output: str = "",

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, hf_hub_download, is_offline_mode, snapshot_download
 
 from fer_models.errors import HubError
 
@@ -19,6 +19,9 @@ def hub_errors(repo: str) -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
+    for fault in (error, error.__cause__):  # a download that is refused is reported as a gap in the cache
+        if isinstance(fault, errors.HfHubHTTPError) and fault.response.status_code == 429:
+            return "the Hub is limiting the rate of requests (429). Wait a few minutes and try again."
     if isinstance(error, errors.LocalTokenNotFoundError):
         return "this needs a Hugging Face token. Run `hf auth login`, or set HF_TOKEN."
     if isinstance(error, errors.RevisionNotFoundError):
@@ -29,7 +32,10 @@ def _cause(error: BaseException) -> str:
         reason = error.server_message or "no reason given"
         return f"the Hub refused ({reason}). Your token may be wrong, or lack the permission."
     if isinstance(error, errors.LocalEntryNotFoundError):
-        return "the Hub refused or can't be reached, and there is no whole copy in the cache."
+        if is_offline_mode():
+            return "HF_HUB_OFFLINE is set, and there is no whole copy in the cache."
+        reason = str(error.__cause__ or "no reason given").strip().partition("\n")[0]
+        return f"the Hub refused or can't be reached ({reason}), and there is no whole copy in the cache."
     if isinstance(error, httpx2.TransportError) or "Consistency check failed" in str(error):
         return f"the connection failed or the transfer was cut short. Try again ({type(error).__name__})."
     return str(error)
@@ -40,3 +46,9 @@ def download(address: str, files: Sequence[str], repo_type: str = "model") -> Pa
     repo, _, revision = address.partition("@")
     with hub_errors(address):
         return Path(snapshot_download(repo, repo_type=repo_type, revision=revision or None, allow_patterns=list(files)))
+
+
+def download_file(repo: str, file: str, revision: str, bar: type | None = None) -> Path:
+    """One file, into the Hub's cache. `bar` is a tqdm class in place of the Hub's own."""
+    with hub_errors(repo):
+        return Path(hf_hub_download(repo, file, revision=revision, tqdm_class=bar))

@@ -5,20 +5,16 @@ Each pixel is scaled on its own, so a face's result does not depend on the other
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fer_models.checkpoints.graphs import add_node
-
-if TYPE_CHECKING:
-    from onnx import ModelProto, NodeProto
+from fer_models.checkpoints.graphs import Message, add_node
 
 FEWEST_WEIGHTS = 100_000  # smaller layers gain less than changing their layout costs
 BLOCK = 64  # inputs that share one scale
 
 
-def use_int8(model: "ModelProto", tensors: dict[str, np.ndarray]) -> None:
+def use_int8(model: Message, tensors: dict[str, np.ndarray]) -> None:
     """Rewrite the graph in place. `tensors` are its weights, which are still named inputs."""
     graph, nodes = model.graph, list(model.graph.node)
     readers = [name for node in nodes for name in node.input]
@@ -43,12 +39,14 @@ def use_int8(model: "ModelProto", tensors: dict[str, np.ndarray]) -> None:
         levels = (blocks / scales[..., None] + 128.5).astype(np.uint8)
         x = add_node(graph, "Transpose", [node.input[0]], perm=[0, 2, 3, 1])
         form = {"K": channels, "N": filters, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
-        x = add_node(graph, "MatMulNBits", [x, levels, scales, "", "", bias], "", "com.microsoft", **form)
+        names = [f"{output}.{part}" for part in ("levels", "scales", "bias")]
+        tensors.update(zip(names, (levels, scales, bias), strict=True))
+        x = add_node(graph, "MatMulNBits", [x, *names[:2], "", "", names[2]], "", "com.microsoft", **form)
         add_node(graph, "Transpose", [x], output, perm=[0, 3, 1, 2])
     model.opset_import.add(domain="com.microsoft", version=1)
 
 
-def _is_wide_and_pointwise(node: "NodeProto", tensors: dict[str, np.ndarray]) -> bool:
+def _is_wide_and_pointwise(node: Message, tensors: dict[str, np.ndarray]) -> bool:
     if node.op_type != "Conv" or not all(name in tensors for name in node.input[1:]):
         return False
     shape, given = tensors[node.input[1]].shape, {a.name: set(a.ints or [a.i]) for a in node.attribute}

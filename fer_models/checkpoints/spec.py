@@ -1,6 +1,9 @@
 """What a model asks to be shown, and what it answers with."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
+
+import numpy as np
 
 from fer_models.errors import InputError
 
@@ -42,3 +45,11 @@ class Spec:
     def shape(self) -> tuple[int, ...]:
         """Of one crop, as a picture."""
         return (self.size, self.size) if self.channels == 1 else (self.size, self.size, 3)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def as_input(crops: np.ndarray) -> np.ndarray:
+    """Crops as every module and graph takes them: float32 (N, channels, size, size) in 0..1."""
+    return np.ascontiguousarray(crops[:, None] if crops.ndim == 3 else crops.transpose(0, 3, 1, 2)) / np.float32(255)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from fer_models.checkpoints.spec import Spec
+from fer_models.checkpoints.spec import as_input as as_input
 from fer_models.faces.detect import Detection
 from fer_models.faces.geometry import footprint, halve, resample, similarity, then
 from fer_models.faces.read import Picture, read_image, to_uint8
@@ -68,11 +69,6 @@ def cut_faces(faces: Faces, spec: Spec) -> np.ndarray:
     if isinstance(faces, np.ndarray) and faces.shape[1:] == spec.shape:
         return faces
     return np.array([_cut(face, spec) for face in faces], np.uint8).reshape(-1, *spec.shape)
-
-
-def as_input(crops: np.ndarray) -> np.ndarray:
-    """Crops as every module and graph takes them: float32 (N, channels, size, size) in 0..1."""
-    return np.ascontiguousarray(crops[:, None] if crops.ndim == 3 else crops.transpose(0, 3, 1, 2)) / np.float32(255)
 
 
 def one_by_one(faces: Faces) -> Iterable[Portrait | Picture]:

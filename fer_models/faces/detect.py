@@ -26,6 +26,9 @@ CONFIRMED = 0.7  # the score that a face needs there
 LOOKS = 3
 SIZE_STEP, PLACE_STEP, TILT_STEP = 2 ** (1 / 3), 1 / 4, math.radians(10)  # between windows; places are in face sizes
 UNDERRATED = 2.5  # YuNet sees about this many times less of a tilt than there is
+# Eyes are about as far from each other as from the mouth. In that unit, the nose's tip is this far below the eyes
+# (the median on FER2013) and in front of them.
+NOSE_HEIGHT, NOSE_DEPTH = 0.6, 0.5
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,20 @@ class Detection:
         """Of the line through the eyes, in radians."""
         dx, dy = (1, 0) if self.landmarks is None else self.landmarks[1] - self.landmarks[0]
         return math.atan2(dy, dx)
+
+    @property
+    def pose(self) -> tuple[float, float, float]:
+        """Yaw, pitch and roll in degrees, from how far the nose's tip is seen from its place on a frontal face."""
+        assert self.landmarks is not None
+        left_eye, right_eye, nose, left_lip, right_lip = (complex(*point) for point in self.landmarks.tolist())
+        eyes = (left_eye + right_eye) / 2
+        across, down = right_eye - left_eye, (left_lip + right_lip) / 2 - eyes
+        # The eyes and the mouth span the face's plane. Here the tip is `aside` times `across` plus `low` times `down`.
+        tip, area = (nose - eyes).conjugate(), (across.conjugate() * down).imag or 1e-9
+        aside, low = (tip * down).imag / area, -(tip * across).imag / area
+        yaw = math.atan(aside / NOSE_DEPTH)
+        pitch = math.atan((NOSE_HEIGHT - low) * math.cos(yaw) / NOSE_DEPTH)
+        return math.degrees(yaw), math.degrees(pitch), math.degrees(self.tilt)
 
 
 class Detector:

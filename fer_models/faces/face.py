@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fer_models.checkpoints.files import Checkpoint
 from fer_models.checkpoints.spec import Spec
 from fer_models.faces.align import Portrait
 from fer_models.faces.detect import Detection, Detector
@@ -42,6 +43,16 @@ class Face(dict[str, Any]):
         return self["landmarks"]
 
     @property
+    def score(self) -> float | None:
+        """How sure the detector is that this is a face, up to 1; None where it saw none or was not asked."""
+        return self["score"]
+
+    @property
+    def pose(self) -> tuple[float, float, float] | None:
+        """Rough yaw, pitch and roll in degrees: to the picture's right, up, and clockwise. None with no landmarks."""
+        return self["pose"]
+
+    @property
     def person(self) -> int | None:
         """The number that follows this face through a clip or a stream."""
         return self.get("person")
@@ -50,6 +61,7 @@ class Face(dict[str, Any]):
 class Classifier(Protocol):
     """What streams and tables need of a `Recognizer`, which calls them in turn."""
 
+    checkpoint: Checkpoint
     name: str
     labels: list[str]
     spec: Spec
@@ -58,6 +70,8 @@ class Classifier(Protocol):
     def detector(self) -> Detector: ...
 
     def classify(self, draft: Draft, detections: Sequence[Detection]) -> list[Face]: ...
+
+    def predict(self, image: Picture) -> list[Face]: ...
 
     def predict_draft(self, draft: Draft) -> list[Face]: ...
 

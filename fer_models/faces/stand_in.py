@@ -6,14 +6,10 @@ They are the Hub file's weights to three digits. ONNX Runtime runs them several 
 import ctypes
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fer_models.checkpoints.graphs import TYPES, Model, add_node
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
+from fer_models.checkpoints.graphs import TYPES, Message, Model, add_node
 
 STRIDES = (8, 16, 32)
 HEADS = {"cls": 1, "bbox": 4, "obj": 1, "kps": 10}  # in the library's order, with their channels
@@ -45,7 +41,7 @@ def library() -> Path | None:
     return path if path and path.exists() else None
 
 
-def yunet(path: Path) -> "ModelProto":
+def yunet(path: Path) -> Message:
     """With the same input and outputs as the Hub's file."""
     layers = (_Layer * 53).in_dll(ctypes.CDLL(str(path)), "param_pConvInfo")
     model = Model(ir_version=7, opset_import=[{"version": 11}])

@@ -9,19 +9,15 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from fer_models.checkpoints.graphs import read_model
+from fer_models.checkpoints.graphs import Message, Model
 from fer_models.checkpoints.runtime import session
 from fer_models.errors import DetectorError
 from fer_models.faces import stand_in
 from fer_models.storage import home
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 REPOSITORY, FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
 REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
@@ -77,17 +73,19 @@ def _vote(rows: np.ndarray, best: np.ndarray, lowest: float) -> np.ndarray:
     return np.append(weights @ rows[:, :14] / weights.sum(), best[14])
 
 
-def _for_any_size(model: "ModelProto") -> "ModelProto":
+def _for_any_size(model: Message) -> Message:
     height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
-    height.dim_param, width.dim_param = "height", "width"
+    for side, name in ((height, "height"), (width, "width")):
+        side.Clear()
+        side.dim_param = name
     model.graph.ClearField("value_info")
     for output in model.graph.output:
         output.type.tensor_type.ClearField("shape")
     return model
 
 
-def load_graph(name: str, path: Path) -> "ModelProto":
-    return stand_in.yunet(path) if name == "yuface" else read_model(path)
+def load_graph(name: str, path: Path) -> Message:
+    return stand_in.yunet(path) if name == "yuface" else Model.FromString(path.read_bytes())
 
 
 def locate() -> tuple[str, Path]:

@@ -1,14 +1,12 @@
 """The registry of methods. Importing it does not import torch."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fer_models.methods.base import Method
+from typing import Any
 
 # module in this package: its class
 METHODS = {
     "distilled": "Distilled",
+    "siglip": "Siglip",
     "onpp_cnn": "OnppCnn",
     "gap_svm": "GapSvm",
     "cycle_neutral": "CycleNeutral",
@@ -17,5 +15,6 @@ METHODS = {
 }
 
 
-def method_class(name: str) -> "type[Method]":
+def method_class(name: str) -> type[Any]:
+    """A subclass of `base.Method`."""
     return getattr(import_module(f"{__name__}.{name}"), METHODS[name])

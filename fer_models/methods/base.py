@@ -7,11 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.backbone import Backbone
+from fer_models.checkpoints.config import Card
 from fer_models.checkpoints.spec import Alignment, Spec
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
+from fer_models.labels import check_labels
 from fer_models.training.loop import Batch, Run, Terms
+
+Readings = dict[str, dict[str, Tensor]]
 
 
 class Method(nn.Module):
@@ -20,13 +24,14 @@ class Method(nn.Module):
     temperature: Tensor
     card: ClassVar[Card]
     size, channels, alignment = Spec.size, Spec.channels, Alignment()  # the crops that it asks for
+    frozen: Backbone | None = None  # tensors that equal this file's, under the same names, are not saved
     trained_on: ClassVar[tuple[str, ...]] = ("fer2013",)  # one checkpoint for each
     # Prefixes of the tensors whose first axis has one row per label.
     label_rows: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, labels: Sequence[str], **options: Any) -> None:
         super().__init__()
-        self.labels = tuple(labels)
+        self.labels = check_labels(labels)
         self.options = options  # with the labels, all that is needed to build this network again
         self.register_buffer("temperature", torch.ones(1))
 
@@ -45,19 +50,14 @@ class Method(nn.Module):
         """Train, one stage after another."""
         raise NotImplementedError
 
-    def heat_layer(self) -> nn.Module:
-        """The layer whose feature maps the heat map is read from."""
-        raise NotImplementedError
-
-    def merge_views(self, maps: Tensor, onto: Callable[[Tensor, int], Tensor]) -> Tensor:
-        """Join one face's maps, one per view that `heat_layer` saw; `onto` resizes them."""
-        return onto(maps, 48).sum(0, keepdim=True)
-
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
-        """The method's own intermediate pictures of one face, each (H, W) in 0..1."""
+        """The method's own intermediate pictures of one face, each (H, W) in 0..1.
+
+        These and the readings are traced into the graph, so they must not branch on a tensor's values.
+        """
         return {}
 
-    def readings(self, image: Tensor) -> dict[str, dict[str, float]]:
+    def readings(self, image: Tensor) -> Readings:
         """The method's own intermediate numbers for one face, in named groups."""
         return {}
 
@@ -96,5 +96,5 @@ def softmax_loss(logits: Callable[[Tensor], Tensor]) -> Callable[[Batch], Terms]
     return loss
 
 
-def named(names: Sequence[str], values: Tensor) -> dict[str, float]:
-    return dict(zip(names, values.flatten().tolist(), strict=True))
+def named(names: Sequence[str], values: Tensor) -> dict[str, Tensor]:
+    return dict(zip(names, values.flatten().unbind(), strict=True))

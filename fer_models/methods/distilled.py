@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.config import Card
 from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
@@ -19,6 +19,7 @@ from fer_models.training.distil import HEADS, distillation_loss, label_loss, tra
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
 
+BACKBONE = "mobilenetv3_large_100.ra_in1k"
 STUDENT = Recipes(
     cpu=Recipe(32, learning_rate=1.5e-3, weight_decay=0.1, augment=0.9),
     gpu=Recipe(100, batch=256, weight_decay=0.02),
@@ -32,11 +33,13 @@ class Distilled(Method):
         "image together. With a GPU it learns them from two large teachers; without one, directly.",
         "FER Zoo.",
         pretraining="ImageNet, FER+ labels",
+        base_model=f"timm/{BACKBONE}",
+        damage=("occlusion", "rotation"),
     )
     trained_on = ("ferplus", "fer2013")
     label_rows = ("head.",)
 
-    def __init__(self, labels: Sequence[str], backbone: str = "mobilenetv3_large_100.ra_in1k", size: int = 96) -> None:
+    def __init__(self, labels: Sequence[str], backbone: str = BACKBONE, size: int = 96) -> None:
         super().__init__(labels, backbone=backbone, size=size)
         # A bare architecture name: timm would also follow a repository or folder named in a checkpoint.
         architecture = backbone.rpartition(":")[2].partition(".")[0]
@@ -74,6 +77,3 @@ class Distilled(Method):
             own = HEADS.index(len(self.labels))
             self.head.weight.copy_(heads.weight.split(HEADS)[own])
             self.head.bias.copy_(heads.bias.split(HEADS)[own])
-
-    def heat_layer(self) -> nn.Module:
-        return self.backbone.get_submodule(self.backbone.feature_info[-3]["module"])

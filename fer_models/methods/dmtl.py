@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
-from fer_models.methods.base import Method, named
-from fer_models.methods.layers import CROP, centre_crop, conv, merge_ten_crops, over_ten_crops
+from fer_models.checkpoints.config import Card
+from fer_models.methods.base import Method, Readings, named
+from fer_models.methods.layers import centre_crop, conv, over_ten_crops
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
@@ -84,6 +84,7 @@ class Dmtl(Method):
         "crops are averaged.",
         "Wang, Wang, Liu and Hao. Expression recognition by deep multi-task learning with adaptive "
         "reweighting and pooling.",
+        damage=("occlusion", "rotation"),
     )
     label_rows = ("fine.classify.",)
 
@@ -136,13 +137,7 @@ class Dmtl(Method):
 
         run.descend("siamese", self, SIAMESE, loss, lambda: run.score(lambda x: self.fine(shared(x))))
 
-    def heat_layer(self) -> nn.Module:
-        return self.shared[4]
-
-    def merge_views(self, maps: Tensor, onto: Callable[[Tensor, int], Tensor]) -> Tensor:
-        return merge_ten_crops(onto(maps, CROP))
-
-    def readings(self, image: Tensor) -> dict[str, dict[str, float]]:
+    def readings(self, image: Tensor) -> Readings:
         return {
             "Coarse branch": named(COARSE, self.through(self.coarse, image).softmax(1)),
             "Fine branch": named(self.labels, self(image).softmax(1)),

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.config import Card
 from fer_models.methods.base import Method, softmax_loss
 from fer_models.methods.layers import load_pretrained
 from fer_models.training.loop import Run
@@ -76,6 +76,8 @@ class FusionResnet(Method):
         "ResNet-18 that has dilated early blocks and channel and spatial attention in every block.",
         "Jiao, Huang, Wan and Zhang. Facial expression recognition based on image fusion and deep learning.",
         pretraining="ImageNet",
+        base_model=f"timm/{BACKBONE}",
+        damage=("rotation",),
     )
     label_rows = ("resnet.fc.",)
 
@@ -99,9 +101,6 @@ class FusionResnet(Method):
         if not run.fine_tuning:
             load_pretrained(self.resnet, BACKBONE)
         run.descend("softmax", self, SOFTMAX, softmax_loss(self.scores), lambda: run.score(self.scores))
-
-    def heat_layer(self) -> nn.Module:
-        return self.resnet.layer3
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
         masks: list[Tensor] = []

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
-from fer_models.methods.base import Method, named, softmax_loss
+from fer_models.checkpoints.config import Card
+from fer_models.methods.base import Method, Readings, named, softmax_loss
 from fer_models.methods.layers import conv
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
@@ -65,6 +65,7 @@ class GapSvm(Method):
         "Qiao, Hou and Liu. Facial expression recognition algorithm based on combination of improved "
         "convolutional neural network and support vector machine. Journal of Computer Applications "
         "42(4), 2022, 1253–1259.",
+        damage=("occlusion", "rotation"),
     )
     label_rows = ("softmax.",)
 
@@ -96,8 +97,5 @@ class GapSvm(Method):
     def rivals(self, images: Tensor) -> dict[str, Tensor]:
         return {"softmax": self.softmax(self.features(images))}
 
-    def heat_layer(self) -> nn.Module:
-        return self.blocks
-
-    def readings(self, image: Tensor) -> dict[str, dict[str, float]]:
+    def readings(self, image: Tensor) -> Readings:
         return {"SVM margin": named(self.labels, self.scores(image))}

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
 
+from fer_models.checkpoints.spec import Spec
+
 CROP = 42
-_SLACK = 48 - CROP
+_SLACK = Spec.size - CROP
 _CORNERS = ((0, 0), (0, _SLACK), (_SLACK, 0), (_SLACK, _SLACK), (_SLACK // 2, _SLACK // 2))
 
 
@@ -35,12 +36,3 @@ def over_ten_crops(network: Callable[[Tensor], Tensor], images: Tensor) -> Tenso
     crops = torch.stack([images[..., y : y + CROP, x : x + CROP] for y, x in _CORNERS], dim=1)
     outputs = network(torch.cat([crops, crops.flip(-1)], dim=1).flatten(0, 1))
     return outputs.unflatten(0, (-1, 10)).mean(1)
-
-
-def merge_ten_crops(maps: Tensor) -> Tensor:
-    """Lay ten (1, 42, 42) maps back where `over_ten_crops` cut them, and add them up."""
-    placed = [
-        F.pad(view, (x, _SLACK - x, y, _SLACK - y))
-        for view, (y, x) in zip(maps[:5] + maps[5:].flip(-1), _CORNERS, strict=True)
-    ]
-    return torch.stack(placed).sum(0, keepdim=True)

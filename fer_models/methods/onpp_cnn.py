@@ -1,6 +1,6 @@
 """Tan, Ding and Xia: expression recognition combining normalised orthogonal projection and CNN."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.linalg
@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.config import Card
 from fer_models.methods.base import Method, softmax_loss
-from fer_models.methods.layers import CROP, centre_crop, conv, merge_ten_crops, over_ten_crops
+from fer_models.methods.layers import centre_crop, conv, over_ten_crops
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
@@ -106,6 +106,7 @@ class OnppCnn(Method):
         "directions that keep neighbouring faces together (ONPP), and gives both pictures to a small "
         "CNN whose dense layers are finished with a hinge loss. Ten crops are averaged.",
         "Tan, Ding and Xia. Expression recognition combining normalised orthogonal projection and CNN.",
+        damage=("occlusion", "rotation"),
     )
     label_rows = ("dense.6.",)
 
@@ -162,11 +163,5 @@ class OnppCnn(Method):
         if self.options["hinge"]:
             run.descend("hinge", self.dense, HINGE, hinge, validate)
 
-    def heat_layer(self) -> nn.Module:
-        return self.convolutions[4]
-
-    def merge_views(self, maps: Tensor, onto: Callable[[Tensor, int], Tensor]) -> Tensor:
-        return merge_ten_crops(onto(maps, CROP))
-
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
-        return dict(zip(self.options["channels"], self.prepare(image)[0], strict=True))
+        return dict(zip(self.options["channels"], self.prepare(image)[0].unbind(), strict=True))

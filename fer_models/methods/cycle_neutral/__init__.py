@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.config import Card
 from fer_models.errors import DataError
-from fer_models.methods.base import Method, copy_rows, named
+from fer_models.methods.base import Method, Readings, copy_rows, named
 from fer_models.methods.cycle_neutral.gans import Generators, average_of, repeat_into
 from fer_models.methods.cycle_neutral.transfer import Transfer
 from fer_models.methods.layers import conv
@@ -26,6 +26,7 @@ class CycleNeutral(Method):
         " SVM on CNN features judges how neutral each output looks, and the generator that "
         "neutralised the face names its expression.",
         "Xiao, Zhang, Mao and Huang. Facial expression recognition based on style transfer.",
+        damage=("occlusion", "rotation"),
     )
     label_rows = ("one_hot.",)
 
@@ -123,14 +124,11 @@ class CycleNeutral(Method):
             "gates alone": torch.cat([gates[:, :at], torch.zeros_like(gates[:, :1]), gates[:, at:]], dim=1),
         }
 
-    def heat_layer(self) -> nn.Module:
-        return self.generators.down12
-
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
-        outputs = dict(zip(self.expressions, (self.neutralise(2 * image - 1)[0] + 1) / 2, strict=True))
-        verdict = self.labels[int(self.scores(image).argmax())]
+        outputs = dict(zip(self.expressions, ((self.neutralise(2 * image - 1)[0] + 1) / 2).unbind(), strict=True))
+        by_verdict = torch.stack([outputs.get(label, image[0, 0]) for label in self.labels])
         generated = {f"Generator: {label}": output for label, output in outputs.items()}
-        return {"Neutralised": outputs.get(verdict, image[0, 0])} | generated
+        return {"Neutralised": by_verdict.index_select(0, self.scores(image).argmax(1))[0]} | generated
 
-    def readings(self, image: Tensor) -> dict[str, dict[str, float]]:
+    def readings(self, image: Tensor) -> Readings:
         return {"Neutrality": named([*self.expressions, "input"], self.margins(image))}

@@ -7,18 +7,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fer_models.checkpoints.files import Card
+from fer_models.checkpoints.backbone import Backbone
+from fer_models.checkpoints.config import Card
 from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.methods.base import Method
 from fer_models.methods.siglip.tower import Tower
 from fer_models.training import heads as two_heads
+from fer_models.training.damage import KINDS
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.probe import fit_probe
 from fer_models.training.recipe import Recipe, Recipes
 from fer_models.training.sampling import frequencies
 
+BACKBONE = Backbone(
+    "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "model.safetensors", 1_500_800_904
+)
 BALANCE = 0.5
 _SHARED = partial(Recipe, betas=(0.9, 0.99), balance=BALANCE, clip=2, average=0)
 ADAPTER = Recipes(
@@ -37,7 +42,10 @@ class Siglip(Method):
         "with a small adapter trained on FER+'s votes and FER2013's labels.",
         "FER Zoo, on SigLIP 2 (Tschannen et al., 2025).",
         pretraining="WebLI, FER+ labels",
+        base_model=BACKBONE.repository,
+        damage=(*KINDS, "occlusion", "rotation"),
     )
+    frozen = BACKBONE
     trained_on = ("ferplus",)
     label_rows = ("head.",)
 
