@@ -1,10 +1,13 @@
-"""Ways to spoil a 48×48 crop. Each takes the crop and a random state seeded with the crop's id."""
+"""Ways to spoil one of FER2013's pictures. Each takes the crop and a random state seeded with the crop's id."""
 
 import cv2
 import numpy as np
 from numpy.random import RandomState  # unlike Generator's, its streams never change between releases
 
+from fer_models.checkpoints.spec import Spec
 from fer_models.faces.geometry import similarity, warp
+
+SPEC = Spec()  # the damage is done before any model's own crop is made, so that every model meets the same
 
 
 def _to_pixels(values: np.ndarray) -> np.ndarray:
@@ -28,12 +31,13 @@ def dark(crop: np.ndarray, _: RandomState) -> np.ndarray:
 
 def occlusion(crop: np.ndarray, random: RandomState) -> np.ndarray:
     """a black 16×16 square at a random place"""
-    (y, x), hidden = random.randint(0, 33, 2), crop.copy()
+    (y, x), hidden = random.randint(0, len(crop) - 15, 2), crop.copy()
     hidden[y : y + 16, x : x + 16] = 0
     return hidden
 
 
 def rotation(crop: np.ndarray, random: RandomState) -> np.ndarray:
     """a turn of 25° to the left or right"""
-    turn = similarity((24, 24), (24, 24), 1, np.radians(25) * random.choice((-1, 1)))
-    return warp(crop, turn, (48, 48), cv2.BORDER_REPLICATE)
+    centre = np.divide(crop.shape, 2)
+    turn = similarity(centre, centre, 1, np.radians(25) * random.choice((-1, 1)))
+    return warp(crop, turn, crop.shape, cv2.BORDER_REPLICATE)

@@ -1,15 +1,23 @@
 """One entry's result on one benchmark, and the result files that ship with the package."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationInfo, field_validator
 
 from fer_models.storage import write_bytes
+from leaderboard.benchmarks import BENCHMARKS
 
 SHIPPED = Path(__file__).parent / "results"
+OWN = "own-"  # before a dataset's name, in place of a benchmark's, in a result on a user's own faces
+FASTEST_MS, SLOWEST_MS = 0.001, 60_000  # the times that are believed, for one face or for the reference
+REFERENCE = (
+    "The reference is ResNet-18 at 224 pixels on one thread. `fer-zoo evaluate` times it beside your model, "
+    "so that times from different machines compare."
+)
 
 Tier = Literal["reproduced", "scored", "reported"]
 TIERS: dict[Tier, str] = {
@@ -47,10 +55,17 @@ class Metrics(Record):
     accuracy: float
     interval: tuple[float, float]
     mean_recall: float
+    recall: dict[str, float] = {}  # of each class that has a face
     macro_f1: float
     calibration_error: float | None  # needs probabilities
+    labels: tuple[str, ...] = ()  # the order of `confusion`
     confusion: list[list[int]]  # true class by predicted class; the last column is "none of them"
     correct: str  # one bit per scored face, in base64, for paired tests
+
+
+def recall_by_class(confusion: list[list[int]], labels: Sequence[str]) -> dict[str, float]:
+    rows = enumerate(zip(labels, confusion, strict=True))
+    return {label: round(100 * row[index] / sum(row), 2) for index, (label, row) in rows if any(row)}
 
 
 class Runtime(Record):
@@ -61,7 +76,11 @@ class Runtime(Record):
 
     @property
     def ratio(self) -> float | None:
-        return self.one_face_ms / self.reference_ms if self.reference_ms else None
+        return self.one_face_ms / self.reference_ms if self.reference_ms and self.is_credible else None
+
+    @property
+    def is_credible(self) -> bool:
+        return all(FASTEST_MS <= ms <= SLOWEST_MS for ms in (self.one_face_ms, self.reference_ms) if ms)
 
 
 class Entry(Record):
@@ -75,19 +94,31 @@ class Entry(Record):
     macs: int | None = None
     file_bytes: int | None = None
     runtime: Runtime | None = None
+    hardware: str = ""  # where there is no runtime to hold it
+    damage: tuple[str, ...] = ()  # the benchmarks' kinds of damage that it trained under
     note: str = ""
 
 
 class Result(Filed):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     tier: Tier
     benchmark: str
     entry: Entry
-    data_sha256: str = ""
+    data_sha256: str = ""  # of the pictures and labels that it was scored on
     metrics: Metrics | None = None  # absent from reported and pending results
     reported_accuracy: float | None = None
     id: str = ""  # a submission's; never chosen by the submitter, nor is the owner
     owner: str = ""
+    predictions: str = ""  # as a CSV file, so that the result that `evaluate` writes can be submitted
+
+    @field_validator("metrics")
+    @classmethod
+    def _with_classes(cls, metrics: Metrics | None, info: ValidationInfo) -> Metrics | None:
+        """Format 1 leaves the classes' names and recalls to be worked out."""
+        if not metrics or metrics.labels or not (benchmark := BENCHMARKS.get(info.data.get("benchmark", ""))):
+            return metrics
+        recall = recall_by_class(metrics.confusion, benchmark.labels)
+        return metrics.model_copy(update={"labels": benchmark.labels, "recall": recall})
 
     @property
     def accuracy(self) -> float | None:
@@ -95,7 +126,8 @@ class Result(Filed):
 
     @property
     def file_stem(self) -> str:
-        return f"{re.sub(r'[^a-z0-9_.]+', '-', self.entry.name.lower()).strip('-.')}@{self.benchmark}"
+        name = re.sub(r"[^\w.]+", "-", self.entry.name.lower()).strip("-.")
+        return f"{name}@{self.benchmark}"
 
 
 @cache

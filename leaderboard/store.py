@@ -3,6 +3,7 @@ the second is the uploaded file, kept so that it can be scored again.
 """
 
 import base64
+import hashlib
 import logging
 import os
 import secrets
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
+from platformdirs import user_cache_path
 
 from fer_models.errors import FerZooError, InputError
 from fer_models.storage import home, write_bytes
@@ -23,10 +25,11 @@ log = logging.getLogger(__name__)
 
 
 class Submission(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     received: float
     withdrawn: bool = False
     result: Result
+    fingerprint: str = ""  # of its answers; format 1 has none
 
 
 class Upload(Record):
@@ -42,7 +45,11 @@ class Upload(Record):
 
 
 class Store:
-    """Any number of threads and processes may use one folder."""
+    """Any number of threads, and of one account's processes, may use one folder.
+
+    It may be a mounted bucket, where a file can't be opened again to write. So each is written whole and then renamed,
+    and the lock is on the machine's own disk.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home() / "submissions"
@@ -72,16 +79,17 @@ class Store:
     def changing(self) -> Iterator[None]:
         """Hold this around a write and the checks that it rests on."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock", timeout=60):
+            name = hashlib.sha256(bytes(self.folder.resolve())).hexdigest()[:2]  # few names, so that none piles up
+            with FileLock(user_cache_path("fer-zoo", ensure_exists=True) / f"store-{name}.lock", timeout=60):
                 yield
         except OSError as error:
             raise FerZooError(
                 f"Nothing was stored: {error.strerror or 'the store is busy'}. Try again later."
             ) from error
 
-    def add(self, result: Result, upload: Upload) -> Result:
-        submission = Submission(received=time.time(), result=result.model_copy(update={"id": secrets.token_hex(6)}))
+    def add(self, result: Result, upload: Upload, fingerprint: str = "") -> Result:
+        result = result.model_copy(update={"id": secrets.token_hex(6)})
+        submission = Submission(received=time.time(), result=result, fingerprint=fingerprint)
         self._write(submission, upload.model_dump_json().encode() + b"\n")
         return submission.result
 
@@ -90,7 +98,7 @@ class Store:
         with self.changing():
             if not (id_.isalnum() and (current := _first_line(self._path(id_)))):
                 raise InputError(f"There is no submission with the id '{id_[:40]}'.")
-            amended = current.model_copy(update=changes)
+            amended = current.model_copy(update=changes | {"format": 2})
             self._write(amended, self._path(id_).read_bytes().partition(b"\n")[2])
         return amended
 

@@ -1,20 +1,19 @@
 """Runtime on one thread, beside a fixed reference network so that machines can be compared."""
 
+import platform
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
-from timm import create_model
 
-from fer_models.training.hardware import processor
 from leaderboard.results import Runtime
 
-BATCH = 64
 ROUNDS = 5
 
 
@@ -39,26 +38,30 @@ def in_turns(timers: Sequence[Callable[[], float]], rounds: int = ROUNDS) -> np.
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    before = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
+    before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(before[0])
-        cv2.setNumThreads(before[1])
+        cv2.setNumThreads(before)
 
 
-@torch.inference_mode()
+def hardware() -> str:
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):  # only Linux has this file, and only there is `platform`'s name too vague
+        name = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
+    return f"{' '.join(name.split())[:64]}, 1 thread"
+
+
 @one_thread()
 def measure(predict: Callable[[np.ndarray], object], crops: np.ndarray) -> Runtime:
-    """The reference is timm's resnet18 at 224 pixels in eager torch."""
-    reference = partial(create_model("resnet18").eval(), torch.zeros(1, 3, 224, 224))
-    work = partial(predict, crops[:1]), partial(predict, crops[:BATCH]), reference
+    from leaderboard.reference import IN_EAGER_TORCH, resnet18  # onnx is slow to import
+
+    work = partial(predict, crops[:1]), partial(predict, crops), resnet18()
     one, batch, fixed = in_turns([partial(median_ms, job) for job in work])
     return Runtime(
         one_face_ms=round(one, 4),
-        batched_ms=round(batch / len(crops[:BATCH]), 5),
-        reference_ms=round(fixed, 2),
-        hardware=processor(torch.device("cpu")),
+        batched_ms=round(batch / len(crops), 5),
+        reference_ms=round(fixed * IN_EAGER_TORCH, 2),
+        hardware=hardware(),
     )

@@ -1,14 +1,27 @@
+import shutil
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from fer_models.data import ckplus, fer2013, ferplus, jaffe, mmi, rafdb
-from fer_models.data.registry import add_dataset, list_datasets, load_dataset
+from fer_models.checkpoints.spec import Spec
+from fer_models.data import ckplus, fer2013, ferplus, files, jaffe, mmi, rafdb
+from fer_models.data.archives import unpacked
+from fer_models.data.registry import add_dataset, list_datasets, load_dataset, open_data
 from fer_models.errors import DataError
+from fer_models.faces.align import cut_faces
 from fer_zoo.cli import main
-from tests.material import DATA, busts, class_folders, scene, write_clip
+from tests.material import DATA, EXAMPLES, busts, class_folders, scene, write_clip
+
+
+@pytest.fixture(scope="module")
+def crops(recognizer):
+    """As FER2013 has its faces: the two example faces, their mirror images, and noise."""
+    faces = cut_faces([face.portrait for face in recognizer.predict(EXAMPLES / "both.jpg")], Spec())
+    return np.concatenate([faces, faces[..., ::-1], np.random.default_rng(0).integers(0, 256, (1, 48, 48), np.uint8)])
 
 
 def put(path, image):
@@ -32,6 +45,21 @@ def test_fer2013_csv(crops, tmp_path, name):
     dataset = fer2013.read(tmp_path / name)
     assert [names(dataset, split) for split in dataset.splits] == [["happy"], ["neutral"], ["angry"]]
     assert np.array_equal(dataset.split("validation").crops[0], crops[1])
+
+
+@pytest.mark.parametrize("given", ["icml_face_data.csv", "fer2013.tar.gz", "competition", "competition.zip"])
+def test_kaggles_fer2013_as_it_arrives(crops, tmp_path, given):
+    for folder in ("fer2013", "competition"):
+        (tmp_path / folder).mkdir()
+    table(crops).to_csv(tmp_path / "fer2013/fer2013.csv", index=False)
+    for extra in ("fer2013/README", "fer2013/fer2013.bib", "competition/train.csv", "competition/test.csv"):
+        (tmp_path / extra).write_text("emotion,pixels")
+    shutil.copy(shutil.make_archive(tmp_path / "fer2013", "gztar", tmp_path, "fer2013"), tmp_path / "competition")
+    shutil.make_archive(tmp_path / "competition", "zip", tmp_path / "competition")
+    icml = table(crops)[["emotion", "Usage", "pixels"]]
+    icml.to_csv(tmp_path / "icml_face_data.csv", header=["emotion", " Usage", " pixels"], index=False)
+    with unpacked(tmp_path / given) as source:
+        assert np.array_equal(fer2013.read(source).whole().crops, crops[:3])
 
 
 def test_an_incomplete_or_broken_fer2013_is_refused(crops, tmp_path):
@@ -95,14 +123,94 @@ def test_class_folders_of_photos_and_crops(crops, smile, tmp_path, caplog):
         {"angry": 2, "happy": 1},
         {"angry": 2, "happy": 0},
     )
-    assert np.corrcoef(dataset.split("train").crops[2].ravel(), crops[0].ravel())[0, 1] > 0.8
+    assert np.corrcoef(dataset.at(Spec()).split("train").crops[2].ravel(), crops[0].ravel())[0, 1] > 0.8
     assert "wall.png" in caplog.text
 
 
-@pytest.mark.parametrize("folder", ["bored", "3"])
-def test_an_unknown_class_folder_is_named(crops, tmp_path, folder):
-    with pytest.raises(DataError, match=f"named by: {folder}"):
-        add_dataset("mine", class_folders(tmp_path, {"happy": crops[0], folder: crops[1]}))
+@pytest.mark.parametrize(
+    ("folders", "labels"),
+    [
+        (["pain", "Bored", "Happiness", "anger"], ("angry", "happy", "Bored", "pain")),
+        (["study/train/Pain", "study/test/pain", "study/train/ennui"], ("ennui", "pain")),
+        (["pain/train", "pain/test", "bored/train", "bored/test"], ("bored", "pain")),
+        (["anna/happy", "anna/pain", "ben/pain"], ("happy", "pain")),
+        (["pain", "pain/monday", "bored/monday"], ("bored", "pain")),
+        (["train/de\u0301c\u0327u", "test/d\xe9\xe7u", "train/1"], ("1", "d\xe9\xe7u")),
+    ],
+)
+def test_classes_of_any_names(crops, tmp_path, folders, labels):
+    dataset = open_data(str(class_folders(tmp_path, dict.fromkeys(folders, crops[0]), copies=1)))
+    assert (dataset.labels, len(dataset.whole())) == (labels, len(folders))
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        (["anna/pain", "anna/bored", "ben/pain"], r"could be \(anna, ben\) or \(bored, pain\)"),
+        (["happy/sad"], "two classes: happy and sad"),
+        (["happy", "."], "unlike: 0.png"),
+    ],
+)
+def test_unclear_class_folders_are_named(crops, tmp_path, folders, message):
+    with pytest.raises(DataError, match=message):
+        add_dataset("mine", class_folders(tmp_path, dict.fromkeys(folders, crops[0]), copies=1))
+
+
+def test_pictures_are_found_by_content_and_a_bad_one_ends_nothing(crops, tmp_path, capsys, caplog):
+    class_folders(tmp_path, {"pain": crops[0]}, copies=2)
+    (tmp_path / "pain/0.png").rename(tmp_path / "pain/scan")
+    (tmp_path / "pain/torn.jpg").write_bytes(b"\xff\xd8")
+    assert main(["data", "add", "mine", str(tmp_path)]) == 1
+    assert "torn.jpg" in caplog.text and "1 unreadable" in capsys.readouterr().err
+    assert load_dataset("mine").counts("train") == {"pain": 2}
+
+
+def test_each_spec_gets_the_source_pixels(recognizer, smile, tmp_path):
+    sharp = np.random.default_rng(0).integers(0, 256, (100, 100, 3), np.uint8)
+    put(tmp_path / "happy/a.png", smile)
+    put(tmp_path / "happy/b.png", sharp)
+    add_dataset("mine", tmp_path)
+    faces, spec = load_dataset("mine").split("train"), Spec(100, 3)
+    assert np.array_equal(faces.at(spec).crops, cut_faces([recognizer.predict(smile)[0].portrait, sharp], spec))
+    with pytest.raises(DataError, match="48-pixel grey crops, and 100-pixel colour"):
+        faces.at(Spec()).at(spec)
+
+
+def test_adding_loses_no_dataset(crops, tmp_path, capsys):
+    one, other = (str(class_folders(tmp_path / name, {"happy": crops[k]}, 2)) for k, name in enumerate("ab"))
+    assert [main(["data", "add", name, path]) for name, path in (("mine", one), ("mine", one), ("Mine", other))] == [
+        0,
+        0,
+        1,
+    ]
+    assert "--overwrite" in capsys.readouterr().err
+    assert load_dataset("mine").whole().digest() == open_data(one).whole().digest()
+    class_folders(tmp_path / "a", {"sad": crops[1]}, 2)
+    assert add_dataset("mine", tmp_path / "a").labels == ("happy", "sad")  # it holds all that was there
+    assert main(["data", "add", "Mine", other, "--overwrite"]) == 0
+    assert load_dataset("mine").labels == ("happy",)
+
+
+def test_adding_loses_no_answer_key(made_up_fer2013, crops, tmp_path):
+    from leaderboard.benchmarks import BENCHMARKS
+
+    made_up_fer2013()
+    put(tmp_path / "train/sad/Training_1.jpg", crops[0])
+    put(tmp_path / "test/sad/PrivateTest_1.jpg", crops[0])
+    assert main(["data", "add", "fer2013", str(tmp_path)]) == 1
+    assert main(["data", "add", "fer2013", str(tmp_path), "--overwrite"]) == 0
+    assert len(load_dataset("fer2013").split("test")) == 1
+    assert [(BENCHMARKS[name].answer_key() >= 0).sum() for name in ("fer2013-dark", "fer2013-clean")] == [3589, 3584]
+
+
+def test_a_name_that_is_a_folder_and_a_different_dataset_is_ambiguous(crops, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    add_dataset("faces", class_folders(tmp_path / "faces", {"happy": crops[0]}, 2))
+    assert open_data("faces").labels == ("happy",)
+    class_folders(tmp_path / "faces", {"sad": crops[1]}, 2)
+    with pytest.raises(DataError, match=r"Give ./faces for the folder, or added:faces"):
+        open_data("faces")
+    assert (open_data("./faces").labels, open_data("added:faces").labels) == (("happy", "sad"), ("happy",))
 
 
 def test_a_dataset_name_is_not_a_path(crops, tmp_path):
@@ -110,7 +218,7 @@ def test_a_dataset_name_is_not_a_path(crops, tmp_path):
         add_dataset("../up", class_folders(tmp_path, {"happy": crops[0]}))
 
 
-def test_ckplus_in_both_layouts(crops, tmp_path):
+def test_ckplus_in_both_layouts(crops, tmp_path, monkeypatch):
     for person, code, folder in (("S005", 3, "disgust"), ("S010", 2, "contempt")):
         for frame in range(1, 6):
             name = f"{person}_001_{frame:08}"
@@ -120,11 +228,24 @@ def test_ckplus_in_both_layouts(crops, tmp_path):
         (notes := tmp_path / "owners/Emotion" / person / "001").mkdir(parents=True)
         (notes / f"{name}_emotion.txt").write_text(f"   {code}.0000000e+00\n")
     for layout in ("owners", "CK+48"):
-        dataset = ckplus.read(tmp_path / layout)
+        dataset = ckplus.read(tmp_path / layout).at(Spec())
         assert names(dataset) == ["disgust"] * 3 + ["contempt"] * 3
         assert dataset.split("test").extra["subjects"].tolist() == [0, 0, 0, 1, 1, 1]
         assert np.array_equal(dataset.split("test").crops[:3], crops[2:])
-    assert np.array_equal(ckplus.read(tmp_path / "owners").split("test").extra["first_frames"], [crops[0]] * 6)
+    monkeypatch.setattr(files, "main_face", looks := Mock(wraps=files.main_face))
+    owners, repackaged = (ckplus.read(tmp_path / layout).split("test") for layout in ("owners", "CK+48"))
+    assert looks.call_count == 6 + 2 + 6  # each first frame once
+    assert np.array_equal(owners.at(Spec()).extra["first_frames"], [crops[0]] * 6)
+    assert owners.listing() == repackaged.listing()
+
+
+def test_kaggles_ckplus_holds_every_picture_twice(crops, tmp_path):
+    for folder in ("CK+48", "ck/CK+48"):
+        put(tmp_path / folder / "happy/S010_006_00000013.png", crops[0])
+    assert names(ckplus.read(tmp_path)) == ["happy"]
+    put(tmp_path / "ck/CK+48/happy/S010_006_00000013.png", crops[1])
+    with pytest.raises(DataError, match=r"ck/CK\+48.* different versions"):
+        ckplus.read(tmp_path)
 
 
 def test_jaffe(tmp_path):

@@ -1,12 +1,13 @@
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from scipy.stats import ttest_rel
 
-from fer_models.data import registry
+from fer_models.data import registry, stored
 from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL, BASIC
 from fer_models.methods import fusion_resnet, method_class
@@ -33,7 +34,7 @@ def laboratory(name="ckplus", labels=("happy", "sad", "contempt"), people=10):
 def add(monkeypatch):
     def add(dataset):
         monkeypatch.delitem(registry.KNOWN, dataset.name, raising=False)
-        return registry.keep(dataset)
+        return registry.keep(dataset, overwrite=True)
 
     return add
 
@@ -95,7 +96,9 @@ def test_reproduce_shows_a_leak_and_keeps_finished_folds(add, tmp_path, monkeypa
 
     monkeypatch.setattr(reproduce, "trial", dying)
     assert main(command) == 130
+    monkeypatch.setattr(stored, "load", loads := Mock(wraps=stored.load))
     assert main(command) == 0
+    assert loads.call_count == 1
     assert len(calls) == 5  # four folds, and the one that was cut short
     out, err = capsys.readouterr()
     assert "fer2013; jaffe" in err and "a smoke test" in out and "softmax" in out
@@ -149,6 +152,7 @@ def test_ablations_use_a_paired_interval():
         low, high = ttest_rel(scores[row["variant"]], scores[WHOLE]).confidence_interval()
         assert (row["change"] - row["margin"], row["change"] + row["margin"]) == pytest.approx((low, high), abs=0.011)
         assert (row["verdict"] == "within noise") == (low < 0 < high)
+        assert (row["verdict"] == "the part helps") == (high < 0)
 
 
 def test_the_shipped_results_are_those_of_the_declared_experiments():
@@ -171,6 +175,9 @@ def test_leaderboard_papers(capsys):
     for key in (("onpp_cnn", "private"), ("cycle_neutral", "mmi")):
         assert rows[key]["not_run"] and rows[key]["paper_protocol"] is rows[key]["strict_protocol"] is None
     assert all(rows[method, data]["strict_same_person"] == 0 for method in PAPERS for data in ("ckplus", "jaffe"))
+    rafdb = rows["cycle_neutral", "rafdb"]
+    assert (rafdb["paper_measure"], rafdb["strict_measure"]) == ("accuracy", "mean recall")
+    assert (rafdb["authors"], rafdb["title"][-14:]) == ("Xiao, Zhang, Mao and Huang", "style transfer")
     for options, text in ((["--papers"], "not run"), (["--ablations", "--format", "csv"], "no attention")):
         assert main(["leaderboard", *options]) == 0
         assert text in capsys.readouterr().out

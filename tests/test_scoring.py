@@ -28,6 +28,9 @@ def test_metrics_match_scikit_learn_and_scipy():
     assert first.accuracy == pytest.approx(100 * right.mean())
     assert first.mean_recall == pytest.approx(100 * theirs.balanced_accuracy_score(truth, guesses[0]), abs=0.01)
     assert first.macro_f1 == pytest.approx(100 * theirs.f1_score(truth, guesses[0], average="macro"), abs=0.01)
+    assert list(first.recall.values()) == pytest.approx(
+        100 * theirs.recall_score(truth, guesses[0], average=None), abs=0.01
+    )
     assert np.array_equal(np.array(first.confusion)[:, :7], theirs.confusion_matrix(truth, guesses[0]))
     interval = binomtest(right.sum(), 500).proportion_ci(method="wilson")
     assert first.interval == pytest.approx((100 * interval.low, 100 * interval.high), abs=0.01)
@@ -50,7 +53,7 @@ def test_derived_benchmarks(made_up_fer2013):
     plain = made_up_fer2013().split("test")
     assert (BENCHMARKS["fer2013-clean"].answer_key() >= 0).sum() == 3589 - 5
     for name in ("blur", "noise", "dark", "occlusion", "rotation"):
-        (first, pinned), (second, _) = (BENCHMARKS[f"fer2013-{name}"].load() for _ in range(2))
+        (first, pinned, _), (second, *_) = (BENCHMARKS[f"fer2013-{name}"].load() for _ in range(2))
         assert pinned and np.array_equal(first.crops, second.crops)
         assert (first.crops != plain.crops).any((1, 2)).all()
 
@@ -110,6 +113,8 @@ def test_every_checkpoint_has_current_results_on_every_benchmark():
             confusion = np.array(result.metrics.confusion)
             assert result.data_sha256 == benchmark.sha256 and result.entry.runtime.ratio
             assert result.accuracy == pytest.approx(100 * confusion.trace() / confusion.sum(), abs=0.006)
+            assert tuple(result.metrics.recall) == result.metrics.labels == benchmark.labels
+            assert np.mean([*result.metrics.recall.values()]) == pytest.approx(result.metrics.mean_recall, abs=0.011)
             assert name == "fer" or result.entry.note == open_checkpoint(name).config.provenance
     assert all(result.entry.link for result in shipped_results() if result.tier == "reported")
 

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ import pytest
 from fer_models.errors import FerZooError, InputError
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
+from leaderboard.predictions import parse
+from leaderboard.results import Entry, Runtime
 from leaderboard.store import Store
 from leaderboard.submit import DAILY_LIMIT, describe, receipt, rescore, submit, withdraw
 from scripts.serving import predictions_csv
@@ -30,12 +33,12 @@ def test_ranking_within_the_tier(made_up_fer2013):
     made_up_fer2013()
     for name, wrong in (("far", 900), ("best", 0), ("close", 3), ("twin", 3)):
         send(name, wrong)
-    rows = [(row["name"], row["rank"], row["accuracy"], board.beats_next(row)) for row in scored()]
+    rows = [(row["name"], row["rank"], row["accuracy"], board.beats_next(row), row["next"]) for row in scored()]
     assert rows == [
-        ("best", 1, 100, "too close"),
-        ("close", 2, 99.92, "too close"),
-        ("twin", 2, 99.92, "yes"),
-        ("far", 4, 74.92, ""),
+        ("best", 1, 100, "too close", "close"),
+        ("close", 2, 99.92, "yes", "far"),
+        ("twin", 2, 99.92, "yes", "far"),
+        ("far", 4, 74.92, "", None),
     ]
 
 
@@ -74,11 +77,107 @@ def test_nobody_replaces_or_poses_as_another(made_up_fer2013):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"name": " "}, {"name": "a\u202eb"}, {"name": "x" * 81}, {"link": "javascript:x"}, {"runtime_ms": "nan"}]
+    "fields",
+    [
+        *({"name": name} for name in (" ", "\u200c", "a\u202eb", "x" * 81)),
+        {"link": "javascript:x"},
+        *({"runtime_ms": time} for time in ("nan", 0, -1, 1e-9, 1e308)),
+        {"runtime_ms": 1e308, "reference_ms": 1e-308},
+        {"runtime_ms": 2, "reference_ms": 1e9},
+        {"reference_ms": 20},
+    ],
 )
 def test_bad_descriptions(fields):
     with pytest.raises(InputError):
         describe(**{"name": "fine"} | fields)
+
+
+def test_a_persian_name_keeps_its_non_joiner_but_poses_as_nobody():
+    name = "\u0686\u0647\u0631\u0647\u200c\u062e\u0648\u0627\u0646"
+    assert send(name).entry.name == name
+    with pytest.raises(InputError, match="already has an entry"):
+        send(name.replace("\u200c", ""))
+    with pytest.raises(InputError, match="built-in"):
+        send("f\u200cer")
+
+
+def test_hardware_is_kept_with_no_time(made_up_fer2013):
+    made_up_fer2013()
+    send("untimed", hardware="A phone")
+    assert [(row["hardware"], row["one_face_ms"]) for row in scored()] == [("A phone", None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "file_name"),
+    [
+        (predictions_csv(9), "mine.ferplus@fer2013 (1).csv"),
+        (predictions_csv(9), "fer2013.template.csv"),
+        (b"# benchmark: fer2013\n" + predictions_csv(9), "a.csv"),
+        (parse(predictions_csv(9), 3589).to_csv("fer2013").encode(), "a.csv"),
+    ],
+    ids=["evaluate's name", "a template's name", "title", "column"],
+)
+def test_a_file_that_names_another_benchmark(content, file_name):
+    with pytest.raises(InputError, match="is for fer2013, but it was sent to fer2013-blur"):
+        submit(Store(), content, "fer2013-blur", describe("mine"), file_name=file_name)
+    for same_pictures in ("fer2013", "fer2013-clean", "ferplus"):
+        assert submit(Store(), content, same_pictures, describe("mine"), file_name=file_name).id
+
+
+def test_a_models_name_is_not_taken_for_a_benchmarks():
+    for name in ("mine.fer2013@fer2013-blur.csv", "trained_on_fer2013.csv"):
+        assert submit(Store(), predictions_csv(), "fer2013-blur", describe(name), file_name=name).id
+
+
+def test_a_twin_on_other_pictures_is_refused_even_while_pending():
+    send("honest", 900)
+    with pytest.raises(InputError, match="very answers of 'honest' on fer2013, but fer2013-blur"):
+        send("renamed", 900, benchmark="fer2013-blur")
+    assert send("honest", 901, benchmark="fer2013-blur").id
+    always_happy = BENCHMARKS["fer2013"].template().replace(",\n", ",happy\n").encode()
+    for benchmark in ("fer2013", "fer2013-dark"):
+        assert submit(Store(), always_happy, benchmark, describe("baseline")).id
+
+
+def test_a_built_in_entrys_twin_is_refused(made_up_fer2013, monkeypatch):
+    made_up_fer2013()
+    built_in = withdraw(Store(), send("built in", 900).id)
+    monkeypatch.setattr("leaderboard.submit.shipped_results", lambda: [built_in])
+    with pytest.raises(InputError, match="very answers of 'built in'"):
+        send("copy", 900, benchmark="fer2013-noise")
+
+
+def test_a_bucket_that_refuses_to_reopen_a_file(made_up_fer2013, home):
+    """An audit hook sees every open, whichever library makes it, and can't be removed: hence the subprocess."""
+    made_up_fer2013()
+    code = """if True:
+        import errno, os, sys
+        written = set()
+        def bucket(event, args):
+            if event == "open" and str(args[0]).startswith(os.environ["FER_ZOO_HOME"]) and args[2] & 3:
+                if args[0] in written or os.path.exists(args[0]) or args[2] & os.O_RDWR:
+                    raise OSError(errno.EPERM, "Operation not permitted")
+                written.add(args[0])
+        sys.addaudithook(bucket)
+        from tests.test_submissions import Store, send, withdraw
+        send("kept")
+        withdraw(Store(), send("gone", 5).id)
+        assert len(written) == 3
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=STORED.parents[1], check=True)
+    assert [row["name"] for row in scored()] == ["kept"]
+    assert [path.suffix for path in (home / "submissions").iterdir()] == [".jsonl"] * 2
+
+
+def test_an_absurd_time_that_is_already_stored_has_no_ratio(made_up_fer2013):
+    made_up_fer2013()
+    submit(
+        Store(),
+        predictions_csv(),
+        "fer2013",
+        Entry(name="old", runtime=Runtime(one_face_ms=1e308, reference_ms=1e-308)),
+    )
+    assert json.loads(json.dumps(scored(), allow_nan=False))[0]["runtime_ratio"] is None
 
 
 def test_daily_limit_counts_withdrawn_entries_too():

@@ -1,1 +1,1 @@
-"""Datasets as 48×48 grey crops: one loader each, and the registry of those a user has added."""
+"""Datasets of faces at their own resolution: one loader each, and the registry of those a user has added."""

@@ -6,20 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from fer_models.data import folders
+from fer_models.data.archives import unpacked
 from fer_models.data.dataset import Dataset, Split
-from fer_models.data.files import build
+from fer_models.data.files import build, once_each
 from fer_models.data.tables import read_table
 from fer_models.errors import DataError
 from fer_models.labels import BASIC
+from fer_models.storage import files_under
 
 USAGES = {"train": "Training", "validation": "PublicTest", "test": "PrivateTest"}
+_TABLES = ("fer2013.csv", "icml_face_data.csv", "fer2013.tar")  # the competition has the same rows in each
 
 
 def read(path: Path) -> Dataset:
     if not path.is_dir():
         return _read_csv(path)
-    tables = sorted(path.glob("fer2013.csv*"))
-    return _read_csv(tables[0]) if tables else _read_folders(path)
+    files = list(files_under(path))
+    tables = files if len(files) == 1 else [file for name in _TABLES for file in files if file.name.startswith(name)]
+    if not tables:
+        return _read_folders(path)
+    with unpacked(tables[0]) as table:
+        return read(table)
 
 
 def _read_csv(path: Path) -> Dataset:
@@ -39,4 +46,4 @@ def _read_folders(root: Path) -> Dataset:
     items = [
         replace(item, split=split_of.get(item.path.name.partition("_")[0], item.split)) for item in folders.items(root)
     ]
-    return build("fer2013", items, cropped=True)
+    return build("fer2013", once_each(items), cropped=True)

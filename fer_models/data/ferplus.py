@@ -27,7 +27,9 @@ def read(path: Path, fer2013: Dataset) -> Dataset:
     """Every FER2013 image with its votes; those without a majority are UNLABELLED."""
     if "files" in fer2013.split("train").extra:
         raise DataError("FER+ follows the row order of FER2013's CSV, which image folders lose. Add the CSV.")
-    table = read_table(path / "fer2013new.csv" if path.is_dir() else path, ["usage", *_COLUMNS])
+    if path.is_dir():
+        path = next(path.rglob("fer2013new.csv"), path / "fer2013new.csv")
+    table = read_table(path, ["usage", *_COLUMNS])
     splits = {}
     for name, usage in USAGES.items():
         try:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fer_models.checkpoints.hub import download
+from fer_models.checkpoints.spec import Spec
 from fer_models.data.dataset import Dataset, Split
 from fer_models.data.folders import SPLIT_FOLDERS
-from fer_models.data.registry import add_dataset, canonical_name, keep, list_datasets
-from fer_models.errors import DataError
-from fer_models.faces.align import ready_cut
+from fer_models.data.registry import add_dataset, canonical_name, checked, keep, list_datasets
+from fer_models.errors import DataError, needs_extra
+from fer_models.faces.align import cut_faces
 from fer_models.labels import BASIC
 
 FER2013_REPOSITORY = "AutumnQiu/fer2013"
@@ -21,33 +22,37 @@ FERPLUS_URL = (
 )
 
 
-def fetch(name: str, source: str | None = None) -> Dataset:
+def fetch(name: str, source: str | None = None, overwrite: bool = False) -> Dataset:
     """`source` is another Hub dataset for fer2013, or another address for ferplus."""
     if canonical_name(name) == "fer2013":
-        return _fer2013(source or FER2013_REPOSITORY)
+        return _fer2013(source or FER2013_REPOSITORY, overwrite)
     if canonical_name(name) == "ferplus":
-        return _ferplus(source or FERPLUS_URL)
+        return _ferplus(source or FERPLUS_URL, overwrite)
     raise DataError(f"Only fer2013 and ferplus can be fetched. Ask its owners for {name}, then use `data add`.")
 
 
-def _fer2013(repository: str) -> Dataset:
+def _fer2013(repository: str, overwrite: bool) -> Dataset:
+    with needs_extra("fer-zoo data fetch fer2013"):
+        from pyarrow import parquet
+
     folder = download(repository, ["*.parquet"], "dataset")
     tables: dict[str, list[pd.DataFrame]] = {}
     try:
         for path in sorted(folder.rglob("*.parquet")):
             if split := SPLIT_FOLDERS.get(path.stem.partition("-")[0]) or SPLIT_FOLDERS.get(path.parent.name):
-                tables.setdefault(split, []).append(pd.read_parquet(path, columns=["image", "label"]))
+                tables.setdefault(split, []).append(parquet.read_table(path, columns=["image", "label"]).to_pandas())
         splits = {}
         for split, parts in tables.items():
             table = pd.concat(parts)
-            crops = np.stack([ready_cut(image["bytes"]) for image in table["image"]])
+            crops = cut_faces([image["bytes"] for image in table["image"]], Spec())
             splits[split] = Split(crops, table["label"].to_numpy(np.int64))
-        return keep(Dataset("fer2013", BASIC, splits))
+        dataset = checked(Dataset("fer2013", BASIC, splits))
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{repository} is not an exact FER2013, so nothing was added. {error}") from error
+    return keep(dataset, overwrite)
 
 
-def _ferplus(url: str) -> Dataset:
+def _ferplus(url: str, overwrite: bool) -> Dataset:
     if "fer2013" not in list_datasets():  # FER+ is only labels
         fetch("fer2013")
     try:
@@ -56,4 +61,4 @@ def _ferplus(url: str) -> Dataset:
         raise DataError(f"{url} can't be downloaded: {error}") from error
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "fer2013new.csv").write_bytes(content)
-        return add_dataset("ferplus", Path(folder))
+        return add_dataset("ferplus", Path(folder), overwrite)

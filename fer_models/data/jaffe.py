@@ -4,19 +4,17 @@ import re
 from pathlib import Path
 
 from fer_models.data.dataset import Dataset
-from fer_models.data.files import Item, build
-from fer_models.faces.read import IMAGE_SUFFIXES
+from fer_models.data.files import Item, build, once_each
 from fer_models.labels import BASIC
-from fer_models.storage import files_under
+from fer_models.storage import pictures_under
 
 _POSES = dict(zip(("AN", "DI", "FE", "HA", "SA", "SU", "NE"), BASIC, strict=True))
 _NAME = re.compile(rf"([A-Z]{{2}})[._-]({'|'.join(_POSES)})\d")
 
 
 def items(root: Path) -> list[Item]:
-    paths = sorted(files_under(root, IMAGE_SUFFIXES), key=lambda path: path.name)
-    named = [(path, match) for path in paths if (match := _NAME.match(path.name.upper()))]
-    return [Item(path, _POSES[match[2]], "test", match[1]) for path, match in named]
+    named = ((path, match) for path in pictures_under(root) if (match := _NAME.match(path.name.upper())))
+    return once_each(Item(path, _POSES[match[2]], "test", match[1]) for path, match in named)
 
 
 def read(root: Path) -> Dataset:

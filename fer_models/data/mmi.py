@@ -10,7 +10,6 @@ from fer_models.data import folders
 from fer_models.data.dataset import Dataset
 from fer_models.data.files import Item, build
 from fer_models.errors import DataError
-from fer_models.faces.video import Clip
 from fer_models.labels import BASIC
 from fer_models.storage import files_under
 
@@ -24,6 +23,8 @@ def read(root: Path) -> Dataset:
 
 
 def _from_clips(paths: list[Path]) -> Iterator[Item]:
+    from fer_models.faces.video import Clip  # FFmpeg is slow to import
+
     for path in paths:
         notes = path.with_suffix(".xml")
         try:

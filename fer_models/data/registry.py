@@ -1,19 +1,18 @@
-"""The datasets that a user has added: checked once, then kept as crops under FER_ZOO_HOME."""
+"""The datasets that a user has added: checked once, then kept under FER_ZOO_HOME."""
 
 import re
-import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
-from fer_models.data import ckplus, fer2013, ferplus, folders, jaffe, mmi, rafdb
-from fer_models.data.dataset import Dataset, Split
+from fer_models.data import ckplus, fer2013, ferplus, folders, jaffe, mmi, rafdb, stored
+from fer_models.data.archives import unpacked
+from fer_models.data.dataset import SPLITS, Dataset, Split
 from fer_models.errors import DataError
-from fer_models.storage import home, replacing
+from fer_models.labels import ALL
+from fer_models.storage import home, pictures_under
 
-FORMAT = 1
+ADDED = "added:"  # before a name, it means the added dataset even where a folder has that name too
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,11 @@ class Known:
     counts: dict[str, tuple[int, ...]] = field(default_factory=dict)  # per class, in label order
     digests: dict[str, str] = field(default_factory=dict)  # of the copy that our figures come from
     optional: tuple[str, ...] = ()  # splits that a copy may lack
+    listing: str = ""  # of the test split, where its pictures have names that every copy keeps
+
+    def is_pinned(self, test: Split) -> bool:
+        """Whether these are the benchmark's faces and labels in its order, however their files were saved."""
+        return test.listing() == self.listing or test.digest() == self.digests.get("test")
 
 
 KNOWN = {
@@ -53,16 +57,19 @@ KNOWN = {
         {"train": (705, 717, 281, 4772, 1982, 1290, 2524), "test": (162, 160, 74, 1185, 478, 329, 680)},
         {"test": "4246854d8f98ea020709c57ee515790dfea82268ae90cce9f90dac0de72db09b"},
         optional=("train",),
+        listing="df5c026ff3e8911b5780e289b1702171e92d53b05689abe3f4b98dc8cca4013c",
     ),
     "ckplus": Known(
         ckplus.read,
         {"test": (135, 177, 75, 207, 84, 249, 54)},
         {"test": "0d35bc6b5d35e2e10fe9729ed97448dbc6babcd63ab1c83eb7ef561b48849117"},
+        listing="e7e25ad259de395ae3cf20c3e5d088fa03fbb38c0f476d5a1c2c97e5e206aad3",
     ),
     "jaffe": Known(
         jaffe.read,
         {"test": (30, 29, 32, 31, 31, 30, 30)},
         {"test": "1ec6d6032dbd4cc9acd42ed6c03ce813edf987498669416fe1a64957a53844be"},
+        listing="3ef717777c774c1065430190f8b117bea308640c7c52a21e522337368f591357",
     ),
     "mmi": Known(mmi.read),  # it has no fixed selection of clips to count against
 }
@@ -73,29 +80,43 @@ def canonical_name(name: str) -> str:
     return _SPELLINGS.get(name.lower(), name.lower())
 
 
-def add_dataset(name: str, path: Path) -> Dataset:
+def add_dataset(name: str, path: Path, overwrite: bool = False) -> Dataset:
     """Read, check and keep a dataset. A name that is not a known one means a folder of class folders."""
     name = canonical_name(name)
     dataset_file(name)  # refuse a bad name before the long read
     if not path.exists():
         raise DataError(f"{path} does not exist.")
-    return keep(KNOWN[name].read(path) if name in KNOWN else folders.read(path, name))
+    with unpacked(path) as source:
+        return keep(KNOWN[name].read(source) if name in KNOWN else folders.read(source, name), overwrite)
 
 
-def keep(dataset: Dataset) -> Dataset:
-    if dataset.name in KNOWN:
-        _check(dataset, KNOWN[dataset.name])
-    arrays = {
-        f"{name}/{column}": values
-        for name, split in dataset.splits.items()
-        for column, values in {"crops": split.crops, "targets": split.targets, **split.extra}.items()
-    }
-    with replacing(dataset_file(dataset.name)) as scratch:
-        np.savez(scratch, allow_pickle=False, format=FORMAT, labels=dataset.labels, **arrays)
+def keep(dataset: Dataset, overwrite: bool = False) -> Dataset:
+    """Store it. What is stored under its name is replaced only if none of that is lost, or with `overwrite`."""
+    file = dataset_file(checked(dataset).name)
+    if file.exists() and not overwrite and not _faces(stored.load(file)) <= _faces(dataset):
+        raise DataError(
+            f"A different dataset is already added as '{dataset.name}' (letter case doesn't count), and it was left "
+            "as it is. Choose another name, or add --overwrite to replace it."
+        )
+    stored.save(dataset, file)
     return dataset
 
 
-def _check(dataset: Dataset, known: Known) -> None:
+def _faces(dataset: Dataset) -> set[tuple[str, str, bytes]]:
+    """Each face's split, class and content."""
+    return {
+        (name, dataset.labels[target], content.tobytes())
+        for name, split in dataset.splits.items()
+        for target, content in zip(split.targets, split.extra.get("files", split.crops), strict=True)
+    }
+
+
+def checked(dataset: Dataset) -> Dataset:
+    """Raise if it has a public dataset's name and is not that dataset."""
+    if (known := KNOWN.get(dataset.name)) is None:
+        return dataset
+    if others := [label for label in dataset.labels if label not in ALL]:
+        raise DataError(f"{dataset.name} has no class called {', '.join(others)}.")
     for split, wanted in known.counts.items():
         if split in dataset.splits or split not in known.optional:
             counts = dataset.counts(split)
@@ -104,6 +125,7 @@ def _check(dataset: Dataset, known: Known) -> None:
     # Pictures may have been saved again by whoever repackaged them; a table's numbers can't have been.
     if not any("files" in split.extra for split in dataset.splits.values()) and not is_reference(dataset):
         raise DataError(f"This copy of {dataset.name} differs from the release in its pixels, labels or order.")
+    return dataset
 
 
 def is_reference(dataset: Dataset) -> bool:
@@ -122,29 +144,34 @@ def list_datasets() -> list[str]:
     return sorted(path.stem for path in (home() / "datasets").glob("[!.]*.npz"))
 
 
-def load_dataset(name: str) -> Dataset:
+def load_dataset(name: str, splits: Collection[str] = SPLITS) -> Dataset:
     name = canonical_name(name)
     file = dataset_file(name)
     if not file.exists():
         raise DataError(f"The dataset '{name}' has not been added. Run: fer-zoo data add {name} PATH")
-    try:
-        with np.load(file) as stored:
-            arrays = dict(stored)
-        version, labels = arrays.pop("format"), tuple(arrays.pop("labels").tolist())
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise DataError(f"{file} is damaged. Run: fer-zoo data add {name} PATH") from error
-    if version > FORMAT:
-        raise DataError(f"{file} is in a newer format than this release reads. Upgrade fer-zoo.")
-    columns: dict[str, dict[str, np.ndarray]] = {}
-    for key, values in arrays.items():
-        split, column = key.split("/")
-        columns.setdefault(split, {})[column] = values
-    return Dataset(name, labels, {k: Split(c.pop("crops"), c.pop("targets"), c) for k, c in columns.items()})
+    dataset = stored.load(file, splits)
+    if name == "fer2013" or (name == "ckplus" and dataset.splits and is_reference(dataset)):
+        # Their pictures are as small as format 1's crops, so it lost nothing.
+        return replace(dataset, splits={key: replace(split, cut_to=None) for key, split in dataset.splits.items()})
+    return dataset
 
 
 def open_data(source: str) -> Dataset:
-    """An added dataset by its name, or else a folder of class folders."""
-    folder = Path(source).expanduser()
-    if canonical_name(source) in list_datasets() or not (folder.exists() or folder.name != source):
-        return load_dataset(source)
-    return folders.read(folder, folder.resolve().name)
+    """An added dataset by its name, or class folders in a folder or an archive."""
+    path, name = Path(source).expanduser(), canonical_name(source)
+    if source.startswith(ADDED) or not (path.exists() or path.name != source):
+        return load_dataset(source.removeprefix(ADDED))
+    if not path.exists():
+        raise DataError(f"{path} does not exist.")
+    added = name in list_datasets()
+    if added and not any(pictures_under(path)):
+        return load_dataset(name)
+    if not (added and name in KNOWN):
+        with unpacked(path) as folder:
+            dataset = folders.read(folder, path.resolve().name if path.is_dir() else path.name.partition(".")[0])
+        if not added or _faces(dataset) == _faces(load_dataset(name)):
+            return dataset
+    raise DataError(
+        f"'{source}' is ambiguous: it names both a folder and an added dataset. "
+        f"Give ./{source} for the folder, or {ADDED}{name} for the dataset."
+    )

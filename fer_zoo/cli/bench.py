@@ -6,42 +6,50 @@ from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cache, partial
+from importlib import resources
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from fer_models import Recognizer
 from fer_models.errors import InputError
-from fer_models.faces.read import IMAGE_SUFFIXES
-from fer_models.storage import files_under
+from fer_models.storage import pictures_under
 from fer_zoo.cli.options import Commands, command, print_table
+
+if TYPE_CHECKING:
+    from leaderboard.bench.assembled import Assembled
 
 CASES = ("photo", "video", "model", "methods", "large")
 
 
 def register(commands: Commands) -> None:
     parser = command(commands, "bench", bench)
-    parser.add_argument(
-        "--photos", type=Path, default=Path(__file__).parents[2] / "demo" / "examples", metavar="FOLDER"
-    )
+    parser.add_argument("--photos", type=Path, default=str(resources.files("demo") / "examples"), metavar="FOLDER")
     parser.add_argument("--clip", type=Path, action="append", help="repeatable; default: a photo that sways")
     parser.add_argument("--fer-python", metavar="PYTHON", help="an interpreter that has the `fer` package, to time it")
     parser.add_argument("--only", choices=CASES, action="append", help="repeatable; default: all")
     parser.add_argument("--format", choices=("table", "json"), default="table")
 
 
+def _assembled(folder: Path) -> "Assembled | None":
+    if not find_spec("timm"):
+        print("YuNet + B0 is not timed: building it needs the [train] extra.", file=sys.stderr)
+        return None
+    from leaderboard.bench.assembled import Assembled
+
+    return Assembled(folder)
+
+
 def bench(args: Namespace) -> None:
     """time the product beside its peers, on one thread"""
-    if not (paths := list(files_under(args.photos, IMAGE_SUFFIXES))):
+    if not (paths := list(pictures_under(args.photos))):
         raise InputError(f"{args.photos} is not a folder with photos.")
-    import torch
-
-    from fer_models.training.hardware import processor
     from leaderboard import peers
     from leaderboard.bench import cases, material
-    from leaderboard.bench.assembled import Assembled
-    from leaderboard.contenders import open_worker
-    from leaderboard.timing import one_thread
+    from leaderboard.contenders.callables import open_worker
+    from leaderboard.timing import hardware, one_thread
 
     ours, photos = Recognizer(threads=1), material.photos(paths)
     if not (face := next(chain.from_iterable(map(ours.predict, photos)), None)):
@@ -55,7 +63,7 @@ def bench(args: Namespace) -> None:
             Path(peers.__file__).with_name("fer_photos.py"),
         )
         fer = args.fer_python and stack.enter_context(open_worker(args.fer_python, str(adapter), "timed"))
-        assembled = cache(partial(Assembled, folder))
+        assembled = cache(partial(_assembled, folder))
         work = {
             "photo": lambda: cases.photos(ours, assembled(), fer, photos),
             "video": lambda: cases.video(ours, assembled(), fer, clips),
@@ -64,7 +72,7 @@ def bench(args: Namespace) -> None:
             "large": lambda: cases.large_photos(ours, material.large_jpegs(paths, folder)),
         }
         timings = [timing for case in args.only or CASES for timing in work[case]()]
-        machine = {"hardware": processor(torch.device("cpu")), "detector": ours.detector.name}
+        machine = {"hardware": hardware(), "detector": ours.detector.name}
 
     rows = [asdict(timing) | {"times_faster": timing.times_faster} for timing in timings]
     rows = [{key: round(v, 2) if isinstance(v, float) else v for key, v in row.items()} for row in rows]

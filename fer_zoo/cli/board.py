@@ -6,18 +6,22 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from fer_models.errors import FerZooError, InputError
+from fer_models.storage import terminal_text
 from fer_zoo.cli.options import Commands, command, print_table
 from fer_zoo.cli.papers import print_ablations, print_claims
 
 
 def register(commands: Commands) -> None:
     parser = command(commands, "submit", submit)
-    parser.add_argument("file", type=Path, help="a CSV of id,label or of id and a probability per class")
-    parser.add_argument("--benchmark", "-b", required=True)
-    parser.add_argument("--name", required=True)
+    parser.add_argument(
+        "file", type=Path, help="a result file of `evaluate`, or a CSV of id and a label or probabilities"
+    )
+    parser.add_argument("--benchmark", "-b", help="needed with a CSV file")
+    parser.add_argument("--name", help="needed with a CSV file")
     parser.add_argument("--link", default="", help="the model's paper or code")
     parser.add_argument("--training-data", default="")
     parser.add_argument("--label-order", default="", help="for numeric labels: angry,disgust,… or 1=surprise,…")
@@ -27,7 +31,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--to", metavar="URL", help="a running app; a Space needs your token in FER_ZOO_TOKEN")
 
     parser = command(commands, "leaderboard", leaderboard)
-    parser.add_argument("--benchmark", "-b", help="default: all")
+    parser.add_argument("--benchmark", "-b", help="default: all; `unseen` is the mean over data that a model never saw")
     parser.add_argument("--format", choices=("table", "json", "csv"), default="table")
     parser.add_argument("--papers", action="store_true", help="the papers' claims beside what reproduces")
     parser.add_argument("--ablations", action="store_true", help="what each part of a paper's method adds")
@@ -45,24 +49,34 @@ def submit(args: Namespace) -> None:
         field: getattr(args, field)
         for field in ("name", "link", "training_data", "runtime_ms", "reference_ms", "hardware")
     }
-    with args.file.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    file, benchmark = args.file, args.benchmark
+    with file.open("rb") as opened:
+        content = opened.read(MAX_BYTES + 1)
+    if written := rules.result_in(content):
+        benchmark, described["name"] = benchmark or written.benchmark, args.name or written.entry.name
+        if not written.predictions and file.with_suffix(".csv").exists():  # format 1 keeps them beside it
+            text = file.with_suffix(".csv").read_text("utf-8")
+            content = written.model_copy(update={"predictions": text}).model_dump_json().encode()
+    if not (benchmark and described["name"]):
+        raise InputError("With a CSV file, give --benchmark and --name.")
     if args.to:
-        receipt = _send(args.to, args.file, benchmark=args.benchmark, label_order=args.label_order, **described)
+        receipt = _send(args.to, content, file.name, benchmark=benchmark, label_order=args.label_order, **described)
     else:
         entry = rules.describe(**described)
-        receipt = rules.receipt(rules.submit(Store(), content, args.benchmark, entry, label_order=args.label_order))
-    print(f"{receipt['message']} Its id is {receipt['id']}.")
+        receipt = rules.receipt(rules.submit(Store(), content, benchmark, entry, "", args.label_order, file.name))
+    print(terminal_text(f"{receipt['message']} Its id is {receipt['id']}."))
 
 
-def _send(url: str, file: Path, **fields: Any) -> dict[str, object]:
+def _send(url: str, content: bytes, name: str, **fields: Any) -> dict[str, object]:
     from gradio_client import Client, handle_file
 
     token = os.environ.get("FER_ZOO_TOKEN")
     try:
         # token=False, or the client would show the user's saved Hub token to whichever server this is.
         client = Client(url, token=False, oauth_token=token, verbose=False, analytics_enabled=False)  # type: ignore[arg-type]
-        return client.predict(handle_file(file), api_name="/submit", **fields)
+        with TemporaryDirectory() as folder:
+            Path(folder, name).write_bytes(content)
+            return client.predict(handle_file(Path(folder, name)), api_name="/submit", **fields)
     except Exception as error:  # the client raises whatever its transport does
         raise FerZooError(f"{url}: {error}") from error
 
@@ -70,7 +84,6 @@ def _send(url: str, file: Path, **fields: Any) -> dict[str, object]:
 def leaderboard(args: Namespace) -> None:
     """show the board"""
     from leaderboard import board
-    from leaderboard.benchmarks import get_benchmark
     from leaderboard.store import Store
     from leaderboard.submit import rescore, withdraw
 
@@ -81,10 +94,11 @@ def leaderboard(args: Namespace) -> None:
         print(f"Withdrew {withdraw(store, args.withdraw).entry.name}.", file=sys.stderr)
     if scored := rescore(store, everything=args.rescore):
         print(f"Submissions scored: {scored}.", file=sys.stderr)
-    results = board.results(store, args.benchmark and get_benchmark(args.benchmark).name)
-    _show(board.rows(results), args.format, lambda rows: print_table(list(map(_short, rows))))
-    for result in results:
-        if result.accuracy is None:
+    rows = board.table(store, args.benchmark) if args.benchmark else board.rows(board.results(store))
+    _show(rows, args.format, _print_board)
+    shown = {row["benchmark"] for row in rows}
+    for result in store.standing():
+        if result.accuracy is None and result.benchmark in shown:
             print(
                 f"Pending, with no answer key: {result.entry.name} on {result.benchmark} ({result.id})", file=sys.stderr
             )
@@ -111,9 +125,23 @@ def _show(rows: list[dict[str, Any]], form: str, table: Callable[[list[dict[str,
         table(rows)
 
 
-def _short(row: dict[str, Any]) -> dict[str, Any]:
+def _print_board(rows: list[dict[str, Any]]) -> None:
+    from leaderboard.board import UNSEEN_ABOUT
+
+    one = len({row["benchmark"] for row in rows}) == 1
+    print_table([_short(row, by_class=one) for row in rows])
+    if any(row["trained_under_damage"] for row in rows):
+        print("\n* Trained under this kind of damage.")
+    if one and "datasets" in rows[0]:
+        print(f"\n{UNSEEN_ABOUT}")
+
+
+def _short(row: dict[str, Any], by_class: bool) -> dict[str, Any]:
     from leaderboard.board import beats_next
 
     kept = {key.replace("_", " "): row[key] for key in ("benchmark", "tier", "rank", "name", "accuracy", "mean_recall")}
+    kept["name"] += " *" if row["trained_under_damage"] else ""
+    if by_class:
+        kept |= {name: round(value, 1) for name, value in (row.get("datasets") or row["recall"] or {}).items()}
     milliseconds = row["one_face_ms"] and round(row["one_face_ms"], 2)
     return kept | {"ms": milliseconds, "beats next": beats_next(row), "id": row["id"]}

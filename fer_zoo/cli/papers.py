@@ -3,10 +3,11 @@
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fer_models.errors import DataError, InputError
+from fer_models.errors import DataError, InputError, needs_extra
 from fer_zoo.cli.options import Commands, command, positive, print_table
 
 
@@ -25,7 +26,7 @@ def register(commands: Commands) -> None:
 
 def reproduce(args: Namespace) -> None:
     """rerun a paper's experiments under its own protocol and a strict one; run it again to resume"""
-    from fer_models.data.registry import canonical_name
+    from fer_models.data.registry import canonical_name, load_dataset
     from leaderboard.papers import experiments, findings, tables
 
     method = args.method.removesuffix(".fer2013")
@@ -33,15 +34,17 @@ def reproduce(args: Namespace) -> None:
         raise InputError(f"'{args.method}' is not one of the papers' methods: {', '.join(experiments.PAPERS)}.")
     if args.record and args.smoke:
         raise InputError("A smoke test's results can't be recorded.")
-    from fer_models.training.train import Settings
-    from leaderboard.papers import reproduce as running
+    with needs_extra("fer-zoo reproduce"):
+        from fer_models.training.train import Settings
+        from leaderboard.papers import reproduce as running
 
     planned = [*experiments.claim_experiments(method), *experiments.ablation_experiments(method)]
     names = sorted({experiment.dataset for experiment in planned})
     if set(wanted := list(map(canonical_name, args.dataset or names))) - set(names):
         raise InputError(f"{method}'s experiments use only these datasets: {', '.join(names)}.")
     planned = [e for e in planned if e.dataset in wanted and (not args.only or args.only in experiments.parts_of(e))]
-    lacking = [running.lacking(experiment) for experiment in planned]
+    load = cache(load_dataset)
+    lacking = [running.lacking(experiment, load) for experiment in planned]
     missing = f"Add with `fer-zoo data add NAME PATH`: {'; '.join(sorted(set(lacking) - {''}))}."
     if not (ready := [experiment for experiment, lack in zip(planned, lacking, strict=True) if not lack]):
         raise DataError(f"No experiment's data is here. {missing}" if planned else "No experiment fits those options.")
@@ -51,7 +54,7 @@ def reproduce(args: Namespace) -> None:
     settings = Settings(args.runs, device=args.device, smoke=args.smoke)
     folder = findings.SHIPPED if args.record else args.output or settings.folder("papers")
     found = []
-    for finding in running.reproduce(ready, settings, args.jobs):
+    for finding in running.reproduce(ready, settings, args.jobs, load):
         finding.save(folder)
         found.append(finding)
     if args.only != "ablations":
@@ -71,7 +74,10 @@ def print_claims(rows: Sequence[dict[str, Any]]) -> None:
             for row in rows
         ]
     )
-    print("\nAccuracy in percent, ± one standard deviation over folds.\n")
+    print("\nIn percent, ± one standard deviation over folds; accuracy, except where it says mean recall.\n")
+    for method, citation in {row["method"]: f"{row['authors']}. {row['title']}." for row in rows}.items():
+        print(f"{method}: {citation}")
+    print()
 
 
 def print_ablations(rows: Sequence[dict[str, Any]]) -> None:
@@ -82,8 +88,12 @@ def print_ablations(rows: Sequence[dict[str, Any]]) -> None:
                     key.replace("_", " "): row[key]
                     for key in ("method", "dataset", "variant", "accuracy", "whole_method")
                 }
-                | {"change": f"{row['change']:+.1f} ± {row['margin']:.1f}", "verdict": row["verdict"]}
+                | {
+                    "change": f"{row['change']:+.1f} ± {row['margin']:.1f}",
+                    "part": row["part"],
+                    "verdict": row["verdict"],
+                }
                 for row in rows
             ]
         )
-        print("\nEach change is paired by fold and seed, ± its 95% interval.\n")
+        print("\nA change is the variant's score less the whole method's on the same folds, ± its 95% interval.\n")

@@ -1,5 +1,7 @@
 """The strongest peer that a user could put together: OpenCV's YuNet, and EfficientNet-B0 in ONNX Runtime."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -8,7 +10,9 @@ import timm
 import torch
 
 from fer_models.checkpoints.runtime import session
+from fer_models.checkpoints.spec import Spec
 from fer_models.faces import yunet
+from fer_models.faces.align import Portrait, as_input, cut_faces
 from fer_models.faces.geometry import clip_box
 from fer_models.training.modules import to_onnx
 from leaderboard.bench.material import VGA
@@ -28,6 +32,9 @@ class Assembled:
 
     def classify(self, blob: np.ndarray) -> np.ndarray:
         return self._b0.run(None, {"face": blob})[0]
+
+    def one_face(self, face: Portrait) -> Callable[[], np.ndarray]:
+        return partial(self.classify, as_input(cut_faces(face, Spec(SIDE, 3))))
 
     def predict(self, rgb: np.ndarray) -> list[np.ndarray]:
         found = self._detector.detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -14,9 +14,11 @@ from fer_models import Face, Recognizer, list_models
 from fer_models.faces.geometry import overlap
 from fer_models.faces.read import read_image
 from fer_models.stream import Stream
-from leaderboard.bench.assembled import SIDE, Assembled
 from leaderboard.bench.material import Frames
 from leaderboard.timing import in_turns, median_ms, once_ms
+
+if TYPE_CHECKING:  # it needs torch
+    from leaderboard.bench.assembled import Assembled
 
 # Photos (N, H, W, 3) to the milliseconds that they took and the faces found, as timed in the peer's own process.
 TimedPeer = Callable[[np.ndarray], Any]
@@ -36,21 +38,31 @@ class Timing:
         return self.peer_ms and self.peer_ms / self.ms
 
 
-def photos(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, images: list[np.ndarray]) -> Iterator[Timing]:
+def photos(
+    ours: Recognizer, assembled: "Assembled | None", fer: TimedPeer | None, images: list[np.ndarray]
+) -> Iterator[Timing]:
     def each(predict: Callable[[np.ndarray], Sequence[object]]) -> int:
         return sum(len(predict(image)) for image in images)
 
-    timers = {"YuNet + B0": lambda: once_ms(partial(each, assembled.predict))}
-    found = {"YuNet + B0": each(assembled.predict)}
+    timers: dict[str, Callable[[], float]] = {}
+    found = {}
+    if assembled:
+        timers["YuNet + B0"] = partial(once_ms, partial(each, assembled.predict))
+        found["YuNet + B0"] = each(assembled.predict)
     if fer:
         timers["fer"], found["fer"] = lambda: fer(np.stack(images))[0], fer(np.stack(images))[1]
     mine = each(ours.predict)
     own, *theirs = in_turns([partial(once_ms, partial(each, ours.predict)), *timers.values()]) / len(images)
+    note = f"{len(images)} photos; {mine} faces"
     for name, ms in zip(timers, theirs, strict=True):
-        yield Timing("640×480 photo", own, name, ms, f"{len(images)} photos; {mine} faces against {found[name]}")
+        yield Timing("640×480 photo", own, name, ms, f"{note} against {found[name]}")
+    if not timers:
+        yield Timing("640×480 photo", own, note=note)
 
 
-def video(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, clips: list[Frames]) -> Iterator[Timing]:
+def video(
+    ours: Recognizer, assembled: "Assembled | None", fer: TimedPeer | None, clips: list[Frames]
+) -> Iterator[Timing]:
     def tracked() -> list[list[Face]]:
         streams = [(Stream(ours), clip) for clip in clips]
         return [stream.update(rgb, seconds).faces for stream, clip in streams for seconds, rgb in clip]
@@ -63,18 +75,21 @@ def video(ours: Recognizer, assembled: Assembled, fer: TimedPeer | None, clips: 
         for alone in ours.predict(rgb)
     ]
     note = f"{len(frames):,} frames; {100 * sum(same) / max(1, len(same)):.1f}% of {len(same):,} faces as in a photo"
-    timers = {"YuNet + B0": lambda: once_ms(lambda: list(map(assembled.predict, sample))) / len(sample)}
+    timers: dict[str, Callable[[], float]] = {}
+    if assembled:
+        timers["YuNet + B0"] = lambda: once_ms(lambda: list(map(assembled.predict, sample))) / len(sample)
     if fer:
         timers["fer"] = lambda: fer(sample)[0] / len(sample)
     own, *theirs = in_turns([lambda: once_ms(tracked) / len(frames), *timers.values()])
     yield from (Timing("640×480 video frame", own, name, ms, note) for name, ms in zip(timers, theirs, strict=True))
+    if not timers:
+        yield Timing("640×480 video frame", own, note=note)
 
 
-def model(ours: Recognizer, assembled: Assembled, face: Face) -> Iterator[Timing]:
-    blob = cv2.dnn.blobFromImage(np.dstack([face.crop] * 3), 1 / 255, (SIDE, SIDE))
-    jobs = partial(ours.predict_crops, face.crop[None]), partial(assembled.classify, blob)
-    own, theirs = in_turns([partial(median_ms, job) for job in jobs], rounds=15)
-    yield Timing("default model, one face", own, "B0", theirs)
+def model(ours: Recognizer, assembled: "Assembled | None", face: Face) -> Iterator[Timing]:
+    jobs = [partial(ours.predict_crops, face.crop[None]), *([assembled.one_face(face.portrait)] if assembled else [])]
+    own, *theirs = in_turns([partial(median_ms, job) for job in jobs], rounds=15)
+    yield Timing("default model, one face", own, *(("B0", theirs[0]) if theirs else ()))
     batch = partial(Recognizer(threads=2).predict_crops, np.stack([face.crop] * 256))
     each = median_ms(batch, seconds=2) / 256
     yield Timing("default model, batched on two threads", each, note=f"{1000 / each:,.0f} faces a second")
@@ -83,7 +98,8 @@ def model(ours: Recognizer, assembled: Assembled, face: Face) -> Iterator[Timing
 def methods(face: Face) -> Iterator[Timing]:
     for name in list_models()[1:]:
         recognizer = Recognizer(name, threads=1)
-        jobs = partial(recognizer.predict_crops, face.crop[None]), partial(recognizer.explain, face)
+        [own_face] = recognizer.reread([face])
+        jobs = partial(recognizer.predict_crops, own_face.crop[None]), partial(recognizer.explain, own_face)
         own, explaining = in_turns([partial(median_ms, job) for job in jobs], rounds=3)
         yield Timing(f"{name}, one face", own, note=f"{explaining:.0f} ms to explain it")
 

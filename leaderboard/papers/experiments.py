@@ -8,6 +8,7 @@ from fer_models.training.recipe import Schedule
 
 Kind = Literal["paper", "strict", "ablation"]
 WHOLE = "as shipped"  # the variant with nothing taken out
+MEAN_RECALL = "mean recall"  # stands for the accuracy on balanced classes, where a test set is not balanced
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Protocol:
             before = f", augmented to {self.enlarged_to:,} before the split"
             text += before if self.split == "pictures" else ", augmented after the split"
         if self.per_class:
-            text += f", {self.per_class} faces a class" if self.split == "pictures" else ", mean recall"
+            text += f", {self.per_class} faces a class" if self.split == "pictures" else f", {MEAN_RECALL}"
         return text
 
 
@@ -139,6 +140,22 @@ ABLATIONS = {
             "no attention": {"attention": False},
         },
     ),
+}
+# What each variant takes out of its method.
+PARTS = {
+    "ONPP alone": "the picture beside its ONPP",
+    "no ONPP": "ONPP",
+    "no hinge": "hinge fine-tuning",
+    "softmax": "the SVM",
+    "own CNN": "deciding by the generators",
+    "gates alone": "the SVM on the generators' output",
+    "no reweighting": "reweighting",
+    "average pooling": "learned pooling",
+    "max pooling": "learned pooling",
+    "LBP alone": "WLD",
+    "WLD alone": "LBP",
+    "no dilation": "dilation",
+    "no attention": "attention",
 }
 # These ablations read one trained network in several ways, so they come from a claim's own folds.
 RIVALS_FROM: dict[str, tuple[str, Kind]] = {"gap_svm": ("ckplus", "strict"), "cycle_neutral": ("rafdb", "paper")}

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from leaderboard.papers.experiments import Kind
+from leaderboard.papers.experiments import MEAN_RECALL, Kind
 from leaderboard.results import Filed, Record
 
 SHIPPED = Path(__file__).parent / "results"
@@ -40,6 +40,11 @@ class Finding(Filed):
     def mean(self, field: str = "accuracy") -> float | None:
         values = [getattr(fold, field) for fold in self.folds]
         return None if None in values else round(statistics.fmean(values), 2)
+
+    @property
+    def measure(self) -> str:
+        """What its folds' `accuracy` is."""
+        return MEAN_RECALL if self.protocol.endswith(MEAN_RECALL) else "accuracy"
 
     @property
     def spread(self) -> float | None:

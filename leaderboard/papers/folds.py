@@ -7,8 +7,8 @@ import torch
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fer_models.data.dataset import Dataset, Split
-from fer_models.data.registry import load_dataset
 from fer_models.errors import DataError
+from fer_models.faces.align import as_input
 from fer_models.labels import ALL
 from fer_models.training.augment import warp
 from leaderboard.papers.experiments import Protocol
@@ -75,18 +75,18 @@ def _enlarged(faces: Split, growth: float) -> Split:
     if growth <= 1:
         return faces
     copies = faces.take(np.arange(round((growth - 1) * len(faces))) % len(faces))
-    crops = warp(torch.tensor(copies.crops[:, None]) / 255, COPY_STRENGTH)[:, 0].mul(255).round().byte().numpy()
+    warped = warp(torch.from_numpy(as_input(copies.crops)), COPY_STRENGTH)
+    crops = warped.permute(0, 2, 3, 1).reshape(copies.crops.shape).mul(255).round().byte().numpy()
     return Split.join([faces, Split(crops, copies.targets, copies.extra)])
 
 
-def with_neutral(train: Split, dataset: Dataset, seed: int) -> tuple[Split, str]:
+def with_neutral(train: Split, donor: Dataset, seed: int) -> tuple[Split, str]:
     """Training faces that include neutral ones, and where those came from."""
     if NEUTRAL in train.targets:
         return train, "the training folds"
     if "first_frames" in train.extra:
         crops, source = np.unique(train.extra["first_frames"], axis=0), "the training sequences' first frames"
     else:
-        donor = dataset if "neutral" in dataset.labels and "train" in dataset.splits else load_dataset("fer2013")
         pool = donor.split("train")
         crops = np.random.default_rng(seed).permutation(pool.crops[pool.targets == donor.labels.index("neutral")])
         crops, source = crops[: np.bincount(train.targets).max()], f"{donor.name}'s training set"

@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -20,24 +21,40 @@ from leaderboard.papers.trial import trial
 
 SMOKE_RUNS = 2
 
+Loader = Callable[[str], Dataset]
 
-def lacking(experiment: Experiment) -> str:
+
+def lacking(experiment: Experiment, load: Loader) -> str:
     """What must be added before the experiment can run; empty if nothing."""
     if experiment.dataset not in list_datasets():
         return experiment.dataset
-    dataset = load_dataset(experiment.dataset)
+    dataset = load(experiment.dataset)
     if experiment.protocol.per_class and "train" not in dataset.splits:
         return f"{dataset.name} with its training set"
-    has_neutral = "neutral" in dataset.labels or "first_frames" in dataset.split("test").extra
-    if experiment.method == "cycle_neutral" and not has_neutral and "fer2013" not in list_datasets():
+    if _borrows_neutral(experiment, dataset) and "fer2013" not in list_datasets():
         return "fer2013, for its neutral faces"
     return ""
 
 
-def reproduce(experiments: Sequence[Experiment], settings: Settings, jobs: int | None = None) -> Iterator[Finding]:
-    """Each experiment's finding, as its last fold ends."""
-    datasets = {name: load_dataset(name) for name in {experiment.dataset for experiment in experiments}}
-    files = [_fold_files(experiment, datasets[experiment.dataset], settings) for experiment in experiments]
+def _borrows_neutral(experiment: Experiment, dataset: Dataset) -> bool:
+    has_neutral = "neutral" in dataset.labels or "first_frames" in dataset.split("test").extra
+    return experiment.method == "cycle_neutral" and not has_neutral
+
+
+def reproduce(
+    experiments: Sequence[Experiment], settings: Settings, jobs: int | None = None, load: Loader = load_dataset
+) -> Iterator[Finding]:
+    """Each experiment's finding, as its last fold ends. A dataset is loaded and cut once, and handed to each fold."""
+    load = cache(load)
+    cut = cache(lambda name, parent: load(name).at(open_checkpoint(parent).config.spec))
+    digest = cache(lambda name: load(name).whole().digest())
+
+    def material(experiment: Experiment) -> tuple[Dataset, Dataset]:
+        """Its dataset, and the one that lends neutral faces."""
+        lender = "fer2013" if _borrows_neutral(experiment, load(experiment.dataset)) else experiment.dataset
+        return cut(experiment.dataset, experiment.parent), cut(lender, experiment.parent)
+
+    files = [_fold_files(experiment, material(experiment)[0], settings) for experiment in experiments]
     # Experiments that are the same in all but name have the same files, and run once.
     waiting = {
         file: (experiment, number)
@@ -45,7 +62,7 @@ def reproduce(experiments: Sequence[Experiment], settings: Settings, jobs: int |
         for number, file in enumerate(own)
         if not file.exists()
     }
-    work = (delayed(_run)(experiment, number, settings, file) for file, (experiment, number) in waiting.items())
+    work = (delayed(_run)(e, number, *material(e), settings, file) for file, (e, number) in waiting.items())
     results = Parallel(jobs or -1, return_as="generator", batch_size=1)(work)
     finished = iter(tqdm(results, "Folds", len(waiting), disable=not waiting))
     for experiment, own in zip(experiments, files, strict=True):
@@ -58,15 +75,17 @@ def reproduce(experiments: Sequence[Experiment], settings: Settings, jobs: int |
             variant=experiment.variant,
             protocol=str(experiment.protocol),
             budget="a smoke test" if settings.smoke else budget(experiment),
-            data_sha256=datasets[experiment.dataset].whole().digest(),
+            data_sha256=digest(experiment.dataset),
             folds=[Fold.model_validate_json(file.read_bytes()) for file in own],
         )
     list(finished)
 
 
-def _run(experiment: Experiment, number: int, settings: Settings, file: Path) -> None:
+def _run(
+    experiment: Experiment, number: int, dataset: Dataset, lender: Dataset, settings: Settings, file: Path
+) -> None:
     state = file.with_suffix("")
-    write_bytes(file, trial(experiment, number, settings, state).model_dump_json().encode())
+    write_bytes(file, trial(experiment, number, dataset, lender, settings, state).model_dump_json().encode())
     shutil.rmtree(state, ignore_errors=True)
 
 
@@ -74,7 +93,9 @@ def _fold_files(experiment: Experiment, dataset: Dataset, settings: Settings) ->
     """Named after all that a fold depends on, so that one is never reused under other data or settings."""
     plan = replace(experiment, kind="paper", variant="", protocol=replace(experiment.protocol, runs=1))
     faces = dataset.whole()
-    content = f"{plan!r}{settings.smoke}{sorted(faces.extra)}{open_checkpoint(experiment.parent).digest()}"
+    content = (
+        f"{plan!r}{settings.smoke}{sorted(faces.extra.keys() - {'names'})}{open_checkpoint(experiment.parent).digest()}"
+    )
     key = hashlib.sha256(content.encode() + faces.crops.tobytes() + faces.targets.tobytes()).hexdigest()[:16]
     runs = min(experiment.protocol.runs, SMOKE_RUNS) if settings.smoke else experiment.protocol.runs
     return [settings.runs / ".folds" / f"{experiment.method}-{key}-{number}.json" for number in range(runs)]

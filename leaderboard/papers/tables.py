@@ -4,8 +4,11 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from leaderboard.papers.experiments import PAPERS, RIVALS_FROM, WHOLE, claims_of
+import numpy as np
+
+from leaderboard.papers.experiments import MEAN_RECALL, PAPERS, PARTS, RIVALS_FROM, WHOLE, claims_of
 from leaderboard.papers.findings import Finding
+from leaderboard.papers.sources import SOURCES
 
 Row = dict[str, Any]
 
@@ -23,6 +26,7 @@ def claim_rows(findings: Sequence[Finding], methods: Sequence[str] = PAPERS) -> 
         row |= {"paper_protocol": paper and paper.mean(), "strict_protocol": strict and strict.mean()}
         for name, finding in {"paper": paper, "strict": strict}.items():
             row |= {
+                f"{name}_measure": finding and finding.measure,
                 f"{name}_spread": finding and finding.spread,
                 f"{name}_split": finding and finding.protocol,
                 f"{name}_same_person": finding and finding.mean("same_person"),
@@ -33,7 +37,7 @@ def claim_rows(findings: Sequence[Finding], methods: Sequence[str] = PAPERS) -> 
         row["budget"] = either and either.budget
         row["neutral_from"] = either and either.folds[0].neutral_from
         row["not_run"] = "" if either else claim.not_run or "no result"
-        rows.append(row)
+        rows.append(row | {"title": SOURCES[claim.method].title, "authors": SOURCES[claim.method].authors})
     return rows
 
 
@@ -53,21 +57,28 @@ def ablation_rows(findings: Sequence[Finding], methods: Sequence[str] = PAPERS) 
     return rows
 
 
-def _compared(whole: Finding, variant: str, scores: list[float]) -> Row:
-    from scipy.stats import t  # slow to import, and the claims don't need it
+def _student_95(freedom: int) -> float:
+    """The t that holds 95% between ±t. With t = √freedom · tan θ, the density of θ is as cos θ ^ (freedom − 1)."""
+    edges = np.linspace(0, np.pi / 2, 10_001)
+    held = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * held[-1], held, edges[1:])))
 
+
+def _compared(whole: Finding, variant: str, scores: list[float]) -> Row:
     changes = [score - fold.accuracy for score, fold in zip(scores, whole.folds, strict=True)]
     change = statistics.fmean(changes)
-    margin = float(t.ppf(0.975, len(changes) - 1)) * statistics.stdev(changes) / len(changes) ** 0.5
+    margin = _student_95(len(changes) - 1) * statistics.stdev(changes) / len(changes) ** 0.5
     return {
         "method": whole.method,
         "dataset": whole.dataset,
         "variant": variant,
+        "part": PARTS.get(variant, variant),
+        "measure": whole.measure,
         "accuracy": round(statistics.fmean(scores), 2),
         "whole_method": whole.mean(),
         "change": round(change, 2),
         "margin": round(margin, 2),  # of a paired 95% interval
-        "verdict": "within noise" if abs(change) <= margin else "better" if change > 0 else "worse",
+        "verdict": "within noise" if abs(change) <= margin else "the part hurts" if change > 0 else "the part helps",
         "runs": len(changes),
         "split": whole.protocol,
         "budget": whole.budget,
@@ -82,4 +93,7 @@ def percent(value: float) -> str:
 def with_spread(row: Row, kind: str) -> str:
     """A claim row's `paper` or `strict` figure, for people to read."""
     mean, spread = row[f"{kind}_protocol"], row[f"{kind}_spread"]
-    return "–" if mean is None else percent(mean) + ("" if spread is None else f" ± {spread:.1f}")
+    if mean is None:
+        return "–"
+    measure = f" ({MEAN_RECALL})" if row[f"{kind}_measure"] == MEAN_RECALL else ""
+    return percent(mean) + ("" if spread is None else f" ± {spread:.1f}") + measure

@@ -9,8 +9,7 @@ from sklearn.metrics import accuracy_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from fer_models.checkpoints.files import open_checkpoint
-from fer_models.data.dataset import Split
-from fer_models.data.registry import load_dataset
+from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL
 from fer_models.methods import method_class
 from fer_models.training import modules
@@ -22,13 +21,15 @@ from leaderboard.papers.findings import Fold
 from leaderboard.papers.folds import deal, with_neutral
 
 
-def trial(experiment: Experiment, number: int, settings: Settings, state: Path) -> Fold:
-    """`state` is where a long run keeps its progress."""
-    started, dataset, device = time.process_time(), load_dataset(experiment.dataset), settings.torch_device()
+def trial(
+    experiment: Experiment, number: int, dataset: Dataset, lender: Dataset, settings: Settings, state: Path
+) -> Fold:
+    """Both datasets are cut to the method's spec; `lender` has neutral faces. A long run keeps progress in `state`."""
+    started, device = time.process_time(), settings.torch_device()
     faces = deal(dataset, experiment.protocol, number)
     train, neutral = faces.train, ""
     if experiment.method == "cycle_neutral":
-        train, neutral = with_neutral(train, dataset, number)
+        train, neutral = with_neutral(train, lender, number)
     known, targets = np.unique(train.targets, return_inverse=True)
     labels = [ALL[index] for index in known]
 

@@ -7,5 +7,5 @@ recogniser = FER(offsets=(0, 0))  # its default margins are for photos, not for 
 
 
 def predict(crops: np.ndarray) -> list[dict[str, float]]:
-    whole = [(0, 0, 48, 48)]
+    whole = [(0, 0, *crops.shape[1:3])]
     return [recogniser.detect_emotions(np.dstack([crop] * 3), whole)[0]["emotions"] for crop in crops]
