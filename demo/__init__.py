@@ -1,1 +1,1 @@
-"""What people touch: the command line and the Gradio app."""
+"""The web app and its HTTP API."""

@@ -1,15 +1,18 @@
 """The named endpoints that `gradio_client` can call."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
 from gradio import FileData
 
-from demo import accounts, clips, zoo
-from demo.pages import with_clear_errors
-from demo.records import clip_records, photo_records
+from demo import accounts, clips, photos, zoo
 from demo.server.files import CLIP_BYTES, PHOTO_BYTES, taking
-from fer_models import DEFAULT_MODEL
+from demo.server.visitors import CALLS, CLIPS, Share
+from fer_models import FerZooError
+from fer_models.analysis import Reading
 from leaderboard import board
 from leaderboard import submit as rules
 from leaderboard.benchmarks import get_benchmark
@@ -21,24 +24,40 @@ def _path(file: Any) -> object:
     return file.get("path") if isinstance(file, dict) else None
 
 
-def predict(image: FileData, model: str = DEFAULT_MODEL) -> list[dict]:
-    """Every face in a photo, as `fer-zoo predict --format json` gives them."""
-    with taking(_path(image), PHOTO_BYTES) as file:
-        return photo_records(file.name, zoo.recognizer(str(model)).predict(file))
+def _publish(function: Callable[..., Any], share: Share) -> None:
+    """Calls wait in their address's share, not in Gradio's queue, which everyone has in common."""
 
+    @functools.wraps(function)
+    async def endpoint(request: gr.Request, *arguments: Any) -> Any:
+        try:
+            return await share.run(request, function, *arguments)
+        except FerZooError as error:  # Gradio would hide the message
+            raise gr.Error(str(error), print_exception=False) from None
 
-def predict_video(request: gr.Request, video: FileData, model: str = DEFAULT_MODEL) -> list[dict]:
-    """Every face in every frame of a clip."""
-    with taking(_path(video), CLIP_BYTES) as file, clips.quota.held_by(request):
-        return [record for frame in clips.frames(file, str(model)) for record in clip_records(file.name, frame)]
-
-
-def models() -> list[str]:
-    """The names that `model` takes."""
-    return list(zoo.configs())
+    # Gradio hands over the request where the signature asks for one.
+    signature = inspect.signature(function)
+    first = inspect.Parameter("request", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=gr.Request)
+    endpoint.__signature__ = signature.replace(parameters=[first, *signature.parameters.values()])  # type: ignore[attr-defined]
+    endpoint.__annotations__ = {"request": gr.Request} | function.__annotations__
+    gr.api(endpoint, api_name=function.__name__, concurrency_limit=None)
 
 
 def build(store: Store) -> None:
+    def predict(image: FileData, model: str = zoo.default()) -> list[dict]:
+        """Every face in a photo, as `fer-zoo predict --format json` gives them."""
+        with taking(_path(image), PHOTO_BYTES) as file:
+            return photos.records(file, file.name, str(model))
+
+    def predict_video(video: FileData, model: str = zoo.default()) -> list[dict]:
+        """Every face in every frame of a clip."""
+        with taking(_path(video), CLIP_BYTES) as file:
+            frames = clips.frames(file, zoo.recognizer(str(model)))
+            return [record for frame, _ in frames for record in Reading.of(file.name, frame).records()]
+
+    def models() -> list[str]:
+        """The names that `model` takes."""
+        return zoo.names()
+
     def leaderboard(benchmark: str = "fer2013") -> list[dict]:
         """One benchmark's rows, as `fer-zoo leaderboard --format json` gives them."""
         return board.rows(board.results(store, get_benchmark(str(benchmark)).name))
@@ -69,5 +88,4 @@ def build(store: Store) -> None:
         return f"Withdrew {rules.withdraw(store, str(id)).entry.name}."
 
     for function in (predict, predict_video, models, leaderboard, submit, withdraw):
-        queue = clips.QUEUE if function is predict_video else {"concurrency_limit": 4}
-        gr.api(with_clear_errors(function), api_name=function.__name__, **queue)
+        _publish(function, CLIPS if function is predict_video else CALLS)

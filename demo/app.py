@@ -2,15 +2,14 @@
 
 import os
 import threading
+import time
 
 import gradio as gr
 from starlette.middleware import Middleware
 
-from demo import api, zoo
-from demo.pages import render, static
-from demo.server import downloads, files, live, memory
+from demo import api, markup, pages, photos, zoo
+from demo.server import actions, downloads, files, live, memory, rest
 from demo.server.guard import Guard
-from demo.session import KEPT_SECONDS
 from demo.tabs import about, compare, leaderboard, neutralise, papers, photo, video
 from demo.tabs import live as live_tab
 from leaderboard.store import Store
@@ -18,12 +17,11 @@ from leaderboard.store import Store
 
 def build(store: Store) -> gr.Blocks:
     with gr.Blocks(title="FER Zoo", analytics_enabled=False, fill_width=True) as blocks:
-        gr.HTML(render("header"))
-        shared = gr.State(time_to_live=KEPT_SECONDS)  # the photo, which three tabs look at
-        with gr.Tabs():
-            photo.build(shared)
-            compare.build(shared)
-            neutralise.build(shared)
+        pages.view(pages.render("header"), "tabs.js")
+        with gr.Tabs(overflow_behavior="wrap"):
+            photo.build()
+            compare.build()
+            neutralise.build()
             live_tab.build()
             video.build()
             leaderboard.build(store)
@@ -33,13 +31,26 @@ def build(store: Store) -> gr.Blocks:
     return blocks
 
 
-def serve(host: str | None = None, port: int | None = None, open_browser: bool = False) -> None:
+def _tidy() -> None:
+    """Let go of visitors' files when their time is up."""
+    while True:
+        files.sweep(files.UNUSED_SECONDS)
+        photos.expire()
+        time.sleep(30)
+
+
+def serve(
+    host: str | None = None, port: int | None = None, open_browser: bool = False, model: str | None = None
+) -> None:
     """Serve until interrupted. With no `host`: loopback, or what GRADIO_SERVER_NAME says, as on a Space."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     memory.keep_heap_small()
     files.start()
+    if model:
+        zoo.add(model)
     store = Store()
     blocks = build(store).queue(max_size=256)
+    routes = [*rest.ROUTES, *actions.ROUTES, *files.ROUTES, *live.ROUTES, *downloads.routes(store)]
     fonts = ("system-ui", "sans-serif"), ("ui-monospace", "monospace")  # the themes' own come from Google
     blocks.launch(
         server_name=host,
@@ -52,13 +63,11 @@ def serve(host: str | None = None, port: int | None = None, open_browser: bool =
         enable_monitoring=False,
         footer_links=["api", "gradio"],
         state_session_capacity=200,
+        max_threads=1024,  # Gradio's places for calls, in which they only wait for their share
         theme=gr.themes.Default(primary_hue="indigo", neutral_hue="slate", font=fonts[0], font_mono=fonts[1]),
-        css=static("style.css") + render("colours"),
-        app_kwargs={
-            "routes": [*files.ROUTES, *live.ROUTES, *downloads.routes(store)],
-            "middleware": [Middleware(Guard)],
-        },
+        css_paths=sorted(markup.FOLDER.glob("static/*.css"), key=lambda path: path.name != "style.css"),
+        app_kwargs={"routes": routes, "middleware": [Middleware(Guard, routes=tuple(routes))]},
     )
-    for warm_up in (zoo.warm_up, store.submissions):
-        threading.Thread(target=warm_up, daemon=True).start()
+    for task in (zoo.warm_up, store.submissions, _tidy):
+        threading.Thread(target=task, daemon=True).start()
     blocks.block_thread()

@@ -1,76 +1,32 @@
-"""HTML for the app. Templates escape everything, and pictures travel inside the page, never as files."""
+"""The parts of the page. Gradio lays them out; their state is in the browser, and `server.actions` answers them."""
 
-import base64
-import functools
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import cv2
 import gradio as gr
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from demo import zoo
-from fer_models import DEFAULT_MODEL, FerZooError
-from fer_models.render import COLOURS, UNCERTAIN
+from demo.markup import data_url, render, static, templates
+from fer_models import FerZooError
+from fer_models.render import heat_layer
 
-FOLDER = Path(__file__).parent
-# Events of the page are no part of the API, and answer without a turn in Gradio's queue.
+__all__ = ["render", "static", "view"]
+
 DIRECT: dict[str, Any] = {"api_visibility": "private", "queue": False, "show_progress": "hidden"}
 
-
-def encode(image: np.ndarray, quality: int = 90) -> bytes:
-    """Colour pictures as JPEG; the small grey ones losslessly, as PNG."""
-    if image.ndim == 2:
-        return cv2.imencode(".png", image)[1].tobytes()
-    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpeg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+templates.globals |= {"zoo": zoo, "HEAT_KEY": data_url(heat_layer(np.linspace(0, 1, 64, dtype=np.float32)[None]))}
 
 
-def data_url(image: np.ndarray) -> str:
-    return f"data:image/{'png' if image.ndim == 2 else 'jpeg'};base64,{base64.b64encode(encode(image)).decode()}"
+def view(html: str = "", *scripts: str) -> gr.HTML:
+    """The scripts run once, in one scope with `page.js`."""
+    code = "\n".join(map(static, ("page.js", *scripts))) if scripts else None
+    return gr.HTML(html, js_on_load=code, apply_default_css=False)
 
 
-_templates = Environment(loader=FileSystemLoader(FOLDER / "templates"), autoescape=True, undefined=StrictUndefined)
-_templates.filters["data_url"] = data_url
-_templates.globals |= {"COLOURS": COLOURS, "UNCERTAIN": UNCERTAIN, "zoo": zoo}
-
-
-def render(template: str, **values: Any) -> str:
-    return _templates.get_template(f"{template}.html").render(values)
-
-
-def static(name: str) -> str:
-    return (FOLDER / "static" / name).read_text(encoding="utf-8")
-
-
-def view(value: str = "", script: str = "view.js", **options: Any) -> gr.HTML:
-    """A part of the page. By default a click on anything with `data-pick` is sent as a `select` event."""
-    return gr.HTML(value, js_on_load=static(script), apply_default_css=False, **options)
-
-
-def dropzone(what: str, accept: str, limit: int, hint: str = "", examples: tuple[Any, ...] = ()) -> gr.HTML:
-    """Sends `upload` with the stored file's path, and `select` for an example."""
-    return view(render("dropzone", what=what, accept=accept, limit=limit, hint=hint, examples=examples), "dropzone.js")
-
-
-def method_picker() -> gr.Dropdown:
-    return gr.Dropdown(zoo.choices(), value=DEFAULT_MODEL, label="Method", filterable=False)
+def dropzone(what: str, accept: str, limit: int) -> gr.HTML:
+    html = render("dropzone", what=what, accept=accept, limit=limit, hint="", examples=())
+    return gr.HTML(html, js_on_load=static("dropzone.js"), apply_default_css=False)
 
 
 def problem(error: FerZooError) -> str:
     return render("notice", text=str(error), kind="error")
-
-
-def with_clear_errors(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For the API: hand the caller our message, which Gradio would otherwise hide."""
-
-    @functools.wraps(function)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return function(*args, **kwargs)
-        except FerZooError as error:
-            raise gr.Error(str(error), print_exception=False) from None
-
-    return wrapped

@@ -1,58 +1,134 @@
 """The models that the app serves, loaded once and shared by every visitor."""
 
 import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-from fer_models import Recognizer, list_models
-from fer_models.checkpoints.files import Config, open_checkpoint
+from fer_models import DEFAULT_MODEL, FerZooError, Recognizer, list_models
+from fer_models.checkpoints.config import Config
+from fer_models.checkpoints.files import Checkpoint, open_checkpoint
 from fer_models.errors import InputError
-from fer_models.stream import Stream
 from leaderboard.results import shipped_results
 
+
+@dataclass
+class Loading:
+    status: str
+    done: float | None = None
+    error: Exception | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+
+_default = DEFAULT_MODEL
 _loaded: dict[str, Recognizer] = {}
-_loading = threading.Lock()
+_loading: dict[str, Loading] = {}
 
 
 @cache
-def configs() -> dict[str, Config]:
-    return {name: open_checkpoint(name).config for name in list_models()}
+def checkpoints() -> dict[str, Checkpoint]:
+    """By the names that visitors may give: they must not be able to name a folder or a repository."""
+    return {name: open_checkpoint(name) for name in list_models()}
 
 
+def add(model: str) -> None:
+    """Serve this model too, as the default. It is loaded now, so that a bad one stops the app before it starts."""
+    global _default
+    loaded = Recognizer(model, threads=1)
+    name = loaded.name
+    _default = f"{name} (own)" if name in list_models() and model != name else name
+    checkpoints()[_default], _loaded[_default] = loaded.checkpoint, loaded
+
+
+def default() -> str:
+    return _default
+
+
+def config(name: str) -> Config:
+    return checkpoints()[name].config
+
+
+def names() -> list[str]:
+    """The default first, and large models last, where the arrow keys don't pass over them and start a download."""
+    return sorted(checkpoints(), key=lambda name: (name != _default, config(name).backbone is not None))
+
+
+def is_shipped(name: str) -> bool:
+    return name in list_models()
+
+
+def is_at_hand(name: str) -> bool:
+    """A model with a large backbone is used only once a visitor has picked it."""
+    return name in _loaded or config(name).backbone is None
+
+
+@cache
 def title(name: str) -> str:
     """A checkpoint's method and, where it has several checkpoints, the labels that this one gives."""
-    config = configs()[name]
-    alone = sum(other.method == config.method for other in configs().values()) == 1
-    labels = {"ferplus": "FER+", "fer2013": "FER2013"}.get(config.training["data"], config.training["data"])
-    return config.card.title if alone else f"{config.card.title}, {labels} labels"
-
-
-def choices() -> list[tuple[str, str]]:
-    return [(title(name), name) for name in configs()]
+    if not is_shipped(name):
+        return name
+    card, data = config(name).card, config(name).training["data"]
+    alone = sum(config(other).method == config(name).method for other in list_models()) == 1
+    labels = {"ferplus": "FER+", "fer2013": "FER2013"}.get(data, data)
+    return card.title if alone else f"{card.title}, {labels} labels"
 
 
 def accuracy(name: str, benchmark: str) -> float | None:
     return next((r.accuracy for r in shipped_results() if (r.entry.name, r.benchmark) == (name, benchmark)), None)
 
 
-def recognizer(name: str) -> Recognizer:
-    """Shipped models only: a visitor must not be able to name a folder or a repository."""
-    if name not in _loaded:
-        if name not in configs():
-            raise InputError(f"There is no such model. Choose from: {', '.join(configs())}.")
-        with _loading:
-            if name not in _loaded:
-                _loaded[name] = Recognizer(name, threads=1)  # the cores go to visitors, side by side
+def _load(name: str, loading: Loading) -> None:
+    class Bar(tqdm):
+        def display(self, *_: Any, **__: Any) -> None:
+            loading.done = min(1, self.n / self.total) if self.total else None
+
+    try:
+        if backbone := config(name).backbone:
+            backbone.fetch(Bar)
+        loading.status, loading.done = f"Loading {title(name)}", None
+        _loaded[name] = Recognizer(checkpoints()[name].folder, threads=1)  # visitors share the cores
+    except Exception as error:
+        loading.error = error
+    finally:
+        del _loading[name]
+        loading.ended.set()
+
+
+def recognizer(name: str | None = None, tell: Callable[[str | None, float | None], object] | None = None) -> Recognizer:
+    """`tell` hears how loading is going. If it raises, the caller stops waiting, and the loading goes on."""
+    name = name or _default
+    if name in _loaded:
+        return _loaded[name]
+    if name not in checkpoints():
+        raise InputError(f"There is no such model. Choose from: {', '.join(names())}.")
+    mine = Loading(f"Loading {title(name)}")
+    if checkpoints()[name].download_bytes and (backbone := config(name).backbone):
+        mine.status = f"The server is downloading {title(name)} ({backbone.amount}), which it does only once"
+    if (loading := _loading.setdefault(name, mine)) is mine:
+        threading.Thread(target=_load, args=(name, mine), daemon=True).start()
+    while not loading.ended.wait(0.1):
+        if tell:
+            tell(loading.status, loading.done)
+    if loading.error:
+        raise loading.error
+    if tell:
+        tell(None, None)
     return _loaded[name]
 
 
-def warm_up() -> None:
-    """Load what a first visitor would otherwise wait for."""
-    blank = np.zeros((48, 48), np.uint8)
-    Stream(recognizer(next(iter(configs())))).update(blank, 0)
-    import torch
+def detector() -> str:
+    """Its name, once the default model can predict."""
+    return recognizer().detector.name
 
-    torch.set_num_threads(1)
-    for name in configs():
-        recognizer(name).explain(recognizer(name).predict_cropped(blank))
+
+def warm_up() -> None:
+    """Load what a first visitor would otherwise wait for, the most likely first."""
+    with suppress(FerZooError):  # a visitor is told
+        detector()
+    for name in filter(is_at_hand, names()):
+        recognizer(name).predict_cropped(np.zeros((8, 8), np.uint8))

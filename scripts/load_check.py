@@ -19,8 +19,9 @@ from typing import Any
 
 import httpx
 from PIL import Image
-from websockets.sync.client import connect
+from websockets.sync.client import ClientConnection, connect
 
+from demo import zoo
 from fer_models import Recognizer, list_models
 from scripts.serving import EXAMPLES, IDS, App, predictions_csv, serving
 
@@ -34,6 +35,13 @@ class Report:
     megabytes: list[float] = field(default_factory=list)  # once a second
 
 
+def answer(camera: ClientConnection) -> dict[str, Any]:
+    """The next message that is more than a sign of life."""
+    while "status" in (message := json.loads(camera.recv(120))):
+        pass
+    return message
+
+
 class Visitor:
     def __init__(self, number: int, url: str, recognizer: Recognizer) -> None:
         self.number, self.url, self.random = number, url, random.Random(number)
@@ -44,8 +52,13 @@ class Visitor:
         picture.save(content, "JPEG")
         self.jpeg, self.entries = content.getvalue(), 0
         self.box = recognizer.predict(self.jpeg)[0].box
-        events = httpx.get(f"{url}/config", trust_env=False).json()["dependencies"]
-        self.update = next(event["id"] for event in events if any(kind == "upload" for _, kind in event["targets"]))
+        self.models = [name for name in list_models() if zoo.is_at_hand(name)]  # never one that is a download
+
+    def _ask(self, name: str, fields: dict[str, str], **files: Any) -> dict[str, Any]:
+        reply = self.http.post(f"{self.url}/page/{name}", data=fields, files=files).raise_for_status()
+        last = json.loads(reply.text.splitlines()[-1])
+        assert "result" in last, last
+        return last["result"]
 
     def _upload(self, name: str, content: bytes) -> str:
         return self.http.post("/upload", files={"files": (name, content)}).raise_for_status().json()[0]
@@ -61,26 +74,27 @@ class Visitor:
 
     def page(self) -> None:
         """A photo on a newly opened page, then another method, which the server answers from what it kept."""
-        session = f"{self.number}-{self.random.random()}"
-        for event in ({"upload": self._upload("photo.jpg", self.jpeg)}, None):
-            data = [None, self.random.choice(list_models())]
-            message = {"fn_index": self.update, "data": data, "event_data": event, "session_hash": session}
-            html = self.http.post("/run/predict", json=message).raise_for_status().json()["data"][1]
+        key = self._ask("keep", {}, file=("photo.jpg", self.jpeg))["key"]
+        for _ in range(2):
+            html = self._ask("photo", {"key": key, "model": self.random.choice(self.models)})["html"]
             shares = re.findall(r"(?:left|top|width|height): ([\d.]+)%", html.partition("fz-box")[2])[:4]
             self._is_mine([float(share) * side / 100 for share, side in zip(shares, (640, 480) * 2, strict=True)])
 
     def api(self) -> None:
-        (face,) = self._call(
-            "predict", {"path": self._upload("photo.jpg", self.jpeg)}, self.random.choice(list_models())
-        )
+        (face,) = self._call("predict", {"path": self._upload("photo.jpg", self.jpeg)}, self.random.choice(self.models))
+        self._is_mine(face["box"])
+
+    def rest(self) -> None:
+        query = {"model": self.random.choice(self.models)}
+        (face,) = self.http.post(f"{self.url}/v1/predict", params=query, content=self.jpeg).raise_for_status().json()
         self._is_mine(face["box"])
 
     def camera(self) -> None:
         with connect(self.url.replace("http", "ws") + "/live", proxy=None, open_timeout=120) as socket:
-            socket.send(json.dumps({"model": self.random.choice(list_models()), "heat": self.random.random() < 0.2}))
+            socket.send(json.dumps({"model": self.random.choice(self.models), "heat": self.random.random() < 0.2}))
             for _ in range(FRAMES):
                 socket.send(self.jpeg)
-                (face,) = json.loads(socket.recv(120))["faces"]
+                (face,) = answer(socket)["faces"]
                 self._is_mine(face["box"])
 
     def submission(self) -> None:
@@ -92,7 +106,7 @@ class Visitor:
 
     def visit(self, until: float, report: Report) -> None:
         """Without a pause, so the server is as busy as this many visitors can make it."""
-        actions = [self.page, self.api, self.camera, self.submission]
+        actions = [self.page, self.api, self.rest, self.camera, self.submission]
         while time.monotonic() < until:
             for action in self.random.sample(actions, len(actions)):
                 started = time.perf_counter()

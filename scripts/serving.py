@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -40,7 +40,7 @@ class App:
         return (self.root / "log").read_text()
 
     def files_left(self) -> list[Path]:
-        for _ in range(50):  # a result is deleted just after it is sent
+        for _ in range(600):  # abandoned work takes a moment to stop
             if not (left := list(_files(self.root / "scratch"))):
                 break
             time.sleep(0.1)
@@ -64,19 +64,20 @@ def predictions_csv(wrong: int = 0, ids: int = IDS) -> bytes:
 
 
 @contextmanager
-def serving(root: Path) -> Iterator[App]:
+def serving(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[App]:
     """It has a made-up answer key for fer2013, and none for the rest."""
     port, keys = free_port(), root / "home" / "keys"
     keys.mkdir(parents=True)
     key = {"format": 1, "sha256": BENCHMARKS["fer2013"].sha256, "targets": [n % 7 for n in range(IDS)]}
     (keys / "fer2013.json").write_text(json.dumps(key))
-    env = os.environ | {"FER_ZOO_HOME": str(root / "home"), "GRADIO_TEMP_DIR": str(root / "scratch")}
+    env = {**os.environ, "FER_ZOO_HOME": str(root / "home"), "GRADIO_TEMP_DIR": str(root / "scratch"), **(env or {})}
+    command = [*CLI, "demo", "--port", str(port), *arguments]
     started = time.perf_counter()
     with (root / "log").open("w") as log:
-        process = subprocess.Popen([*CLI, "demo", "--port", str(port)], env=env, cwd=root, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env=env, cwd=root, stdout=log, stderr=log)
     try:
         while not _answers(port):
-            if process.poll() is not None or time.perf_counter() > started + 120:
+            if process.poll() is not None or time.perf_counter() > started + 300:
                 raise RuntimeError(f"The app did not start:\n{(root / 'log').read_text()}")
             time.sleep(0.05)
         yield App(f"http://127.0.0.1:{port}", root, psutil.Process(process.pid), time.perf_counter() - started)
@@ -93,7 +94,7 @@ def _files(root: Path) -> Iterator[Path]:
 def _answers(port: int) -> bool:
     try:
         with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("GET", "/")
+            connection.request("GET", "/health")
             return connection.getresponse().status == 200
     except ConnectionError:
         return False

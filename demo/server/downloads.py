@@ -9,8 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from demo import zoo
-from fer_models.checkpoints.files import FILES, open_checkpoint
+from fer_models.checkpoints.files import FILES, list_models, open_checkpoint
 from fer_models.checkpoints.runtime import standalone
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
@@ -27,10 +26,12 @@ def _zipped(name: str) -> bytes:
 
 
 def routes(store: Store) -> list[Route]:
+    # Shipped models only, and as ONNX only those without a backbone, which the server would have to download.
+    small = [name for name in list_models() if open_checkpoint(name).config.backbone is None]
     # kind: the names it takes, the file's ending, and how the file is made
     kinds: dict[str, tuple[Container[str], str, Callable[[str], str | bytes]]] = {
-        "checkpoint": (zoo.configs(), "zip", _zipped),
-        "onnx": (zoo.configs(), "onnx", lambda name: standalone(open_checkpoint(name))),
+        "checkpoint": (list_models(), "zip", _zipped),
+        "onnx": (small, "onnx", lambda name: standalone(open_checkpoint(name))),
         "template": (BENCHMARKS, "template.csv", lambda name: template(BENCHMARKS[name].ids)),
         # Without the byte-order mark, Excel garbles names that are not ASCII.
         "board": (BENCHMARKS, "csv", lambda name: "\ufeff" + board.to_csv(board.rows(board.results(store, name)))),

@@ -1,52 +1,78 @@
-"""What every request must pass before Gradio sees it."""
+"""What every request must pass before any route sees it."""
 
 import json
+import re
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
-from demo.server.files import CLIP_BYTES, UPLOAD_PATH, is_upload
-from demo.server.visitors import Turns
+from demo.server.files import CLIP_BYTES, PHOTO_BYTES, UPLOAD_PATH, is_upload
 
-MESSAGE_BYTES = 8_000_000
-# The app hands out no files through Gradio, so the routes that could are shut.
-_SHUT = ("file", "proxy", "stream", "deep_link", "process_recording", "run-history", "runs", "vibe")
+MESSAGE_BYTES = 1_000_000
+FORM_BYTES = 100_000  # around a form's file
+# Of Gradio's routes, those that its page, its client and the login need. The others serve files, among other things.
+_GRADIO = re.compile(
+    r"/(|config|theme\.css|favicon\.ico|manifest\.json|robots\.txt|pwa_icon(/\d+)?|(assets|static|svelte)/.+"
+    r"|login/(huggingface|callback)|logout"
+    r"|gradio_api/(info|openapi\.json|startup-events|app_id|queue/(join|data)|cancel|reset"
+    r"|(heartbeat|run|api)/[\w-]+|call(/[\w-]+){1,3}))/?"
+)
+_PAGE_ONLY = ("/page/", "/live")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app, self.turns = app, Turns(at_once=6)
+    """`routes` are the app's own, which are all open."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self.app, self.routes = app, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
-        request, path = Request(scope, receive), scope["path"].removeprefix(scope.get("root_path", ""))
-        if path.removeprefix("/gradio_api").lstrip("/").startswith(_SHUT):
-            return await PlainTextResponse("Not found.", 404)(scope, receive, send)
-        if request.method != "POST":
-            return await self.app(scope, receive, send)
-
-        limit = CLIP_BYTES + 10_000 if path == UPLOAD_PATH else MESSAGE_BYTES
-        length = request.headers.get("content-length", "0")
-        if "transfer-encoding" in request.headers or not length.isdecimal():
-            return await PlainTextResponse("The request must state its length.", 411)(scope, receive, send)
-        if int(length) > limit:
-            return await PlainTextResponse(f"Over the limit of {limit // 10**6} MB.", 413)(scope, receive, send)
-        if path == UPLOAD_PATH:
+        path = scope["path"].removeprefix(scope.get("root_path", "")) or "/"
+        ours = any(route.matches(scope)[0] == Match.FULL for route in self.routes)
+        if refusal := _refusal(HTTPConnection(scope), path, ours):
+            return await (refusal if scope["type"] == "http" else WebSocketClose(1008))(scope, receive, send)
+        if ours or scope.get("method") != "POST":
             return await self.app(scope, receive, send)
 
-        body = await request.body()
+        body = await Request(scope, receive).body()
         if _names_other_files(body):
-            return await PlainTextResponse("Upload the file; addresses are not fetched.", 400)(scope, receive, send)
+            return await refuse("Upload the file; addresses are not fetched.", 400)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async with self.turns.of(request):
-            await self.app(scope, replay, send)
+        await self.app(scope, replay, send)
+
+
+def refuse(reason: object, status: int) -> Response:
+    return JSONResponse({"error": str(reason)}, status)
+
+
+def _refusal(connection: HTTPConnection, path: str, ours: bool) -> Response | None:
+    headers = connection.headers
+    if not ours and not _GRADIO.fullmatch(path):
+        return refuse("Not found.", 404)
+    # Browsers let any site post a form or open a socket to any other, this machine's included.
+    hosts, origin = {headers.get("host"), headers.get("x-forwarded-host")}, headers.get("origin")
+    if path.startswith(_PAGE_ONLY) and origin and urlsplit(origin).netloc not in hosts:
+        return refuse("Only the app's own page may ask this.", 403)
+
+    length = headers.get("content-length", "0")
+    if "transfer-encoding" in headers or not length.isdecimal():
+        return refuse("The request must state its length.", 411)
+    limit = PHOTO_BYTES if path == "/v1/predict" else MESSAGE_BYTES
+    if path == UPLOAD_PATH or path.startswith("/page/"):
+        limit = CLIP_BYTES + FORM_BYTES
+    return refuse(f"The request is over the limit of {limit // 10**6} MB.", 413) if int(length) > limit else None
 
 
 def _names_other_files(body: bytes) -> bool:

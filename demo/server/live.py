@@ -7,70 +7,75 @@ import asyncio
 import time
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from demo import zoo
-from demo.server.visitors import Quota, Turns
-from fer_models import DEFAULT_MODEL, FerZooError
-from fer_models.errors import InputError
+from demo.markup import data_url, hue
+from demo.server.actions import Work, failure, follow
+from demo.server.visitors import CALLS, CAMERAS
+from fer_models.errors import FerZooError, InputError
 from fer_models.faces.read import read_image
+from fer_models.render import heat_layer
 from fer_models.stream import Stream
 
 FRAME_PIXELS = 1280 * 1280
 IDLE_SECONDS = 30
 HEAT_MAPS = 2  # the largest faces get one
 
-_cameras, _turns = Quota(32, "cameras"), Turns(at_once=2)
-
 
 class Choices(BaseModel):
-    model: str = DEFAULT_MODEL
+    model: str | None = None
     heat: bool = False
 
 
-def _answer(stream: Stream, choices: Choices, jpeg: bytes) -> dict[str, Any]:
-    stream.use(zoo.recognizer(choices.model))
-    faces = stream.update(read_image(jpeg, FRAME_PIXELS), time.monotonic()).faces
-    for face in sorted(faces, key=lambda face: -face.box[2])[: HEAT_MAPS * choices.heat]:
-        heat = stream.recognizer.explain(face, face["smoothed_label"]).heat_map
-        face.update(heat=(255 * heat).astype(np.uint8).ravel().tolist(), transform=face.transform.tolist())
-    return {"faces": faces}
+class Camera(Work):
+    def __init__(self) -> None:
+        super().__init__()
+        self.choices = Choices()
+        self._stream: Stream | None = None
+
+    def choose(self, text: str) -> None:
+        try:
+            self.choices = Choices.model_validate_json(text)
+        except ValidationError as error:
+            raise InputError("The settings can't be read.") from error
+
+    def answer(self, jpeg: bytes) -> dict[str, Any]:
+        self.tell(None)
+        model = self.choices.model or zoo.default()
+        recognizer = zoo.recognizer(model, self.tell)
+        stream = self._stream = self._stream or Stream(recognizer, finest=320)
+        stream.use(recognizer)
+        faces = stream.update(read_image(jpeg, FRAME_PIXELS), time.monotonic()).faces
+        for face in sorted(faces, key=lambda face: -face.box[2])[: HEAT_MAPS * self.choices.heat]:
+            why = recognizer.explain(face, face["smoothed_label"])
+            face.update(heat=data_url(heat_layer(why.heat_map)), transform=why.transform.tolist())
+        classes = [(label, hue(label, recognizer.labels)) for label in recognizer.labels]
+        return {"model": model, "classes": classes, "faces": faces}
 
 
 async def _converse(socket: WebSocket) -> None:
-    """Text messages change the choices; binary ones are frames."""
-    stream, choices = Stream(await run_in_threadpool(zoo.recognizer, DEFAULT_MODEL), finest=320), Choices()
-    turn = _turns.of(socket)
+    """Text messages change the choices; binary ones are frames. While an answer is slow, a status is sent."""
+    camera = Camera()
     while (message := await asyncio.wait_for(socket.receive(), IDLE_SECONDS))["type"] == "websocket.receive":
         if message.get("bytes") is None:
-            try:
-                choices = Choices.model_validate_json(message["text"])
-            except ValidationError as error:
-                raise InputError("The settings can't be read.") from error
-        else:
-            async with turn:
-                answer = await run_in_threadpool(_answer, stream, choices, message["bytes"])
-            await socket.send_json(answer)
+            camera.choose(message["text"])
+            continue
+        async for reply in follow(camera, CALLS.run(socket, camera.answer, message["bytes"])):
+            await socket.send_json(reply)
 
 
 async def _live(socket: WebSocket) -> None:
-    # Browsers let any site open a socket to any other, this machine's included.
-    hosts = {socket.headers.get("host"), socket.headers.get("x-forwarded-host")}
-    if (origin := socket.headers.get("origin")) and urlsplit(origin).netloc not in hosts:
-        return await socket.close(1008)
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            with _cameras.held_by(socket):
+            async with CAMERAS.turn(socket):
                 await _converse(socket)
         except FerZooError as error:
-            await socket.send_json({"error": str(error)})
+            await socket.send_json(failure(error))
 
 
 ROUTES = [WebSocketRoute("/live", _live)]

@@ -1,134 +1,109 @@
 // The camera shows at its own rate. One frame at a time is with the server; the rest are dropped.
 const LONG_SIDE = 640;
-const CHART_MS = 10000;
-const part = (selector) => element.querySelector(selector);
-const colour = (label) => getComputedStyle(part(`[data-label=${label}]`)).getPropertyValue("--hue");
+const STALE_MS = 2000; // of silence, after which the last answer is wiped
+const CAMERA_FAULTS = {
+  NotAllowedError: "The browser was not allowed to use the camera. Allow it for this page.",
+  NotFoundError: "No camera was found. Plug one in.",
+  NotReadableError: "The camera is busy. Close any other program that is using it.",
+  AbortError: "The camera did not start. Close any other program that is using it.",
+};
+const [video, button, method, heatWanted] = ["video", ".fz-primary", "select", ".fz-toggle"].map(part);
 const frame = document.createElement("canvas");
-const heat = Object.assign(document.createElement("canvas"), { width: 48, height: 48 });
-let running = null; // { camera, socket }
-let history = []; // { at, lag, face } for each answer
+let running = null; // { camera, socket, watch }
 
-function stop(message = "") {
-  if (running) {
-    running.camera?.getTracks().forEach((track) => track.stop());
-    running.socket?.close();
-  }
-  running = null;
-  part("video").srcObject = null;
+function stop(state = "", sentence = "") {
+  running?.camera?.getTracks().forEach((track) => track.stop());
+  running?.socket?.close();
+  clearInterval(running?.watch);
+  running = video.srcObject = null;
   part(".fz-live").classList.remove("fz-running");
-  part("button").textContent = "Start the camera";
-  part("output").textContent = message;
+  button.textContent = "Start the camera";
+  forget();
+  say(state, sentence, { again: state === "failed" && start });
 }
 
 function sendChoices() {
-  const choices = { model: part("select").value, heat: part("input").checked };
+  const choices = { model: method.value, heat: heatWanted.checked };
   if (running?.socket?.readyState === WebSocket.OPEN) running.socket.send(JSON.stringify(choices));
 }
 
 async function start() {
+  if (!navigator.mediaDevices) return stop("failed", "Browsers allow a camera only on HTTPS or localhost.");
   const mine = (running = {});
-  const video = part("video");
-  history = [];
-  part("button").textContent = "Stop";
+  const fail = (sentence) => running === mine && stop("failed", sentence);
+  button.textContent = "Stop";
+  say("working", "Opening the camera…");
   try {
     mine.camera = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "user", width: 640 } });
-  } catch {
-    return stop("The camera can't be opened. Allow it in your browser; it needs HTTPS or localhost.");
+  } catch ({ name }) {
+    return fail(CAMERA_FAULTS[name] ?? `The camera can't be opened (${name}).`);
   }
   if (running !== mine) return mine.camera.getTracks().forEach((track) => track.stop());
+  mine.camera.getVideoTracks()[0].onended = () => fail("The camera was unplugged or switched off.");
   video.srcObject = mine.camera;
   part(".fz-live").classList.add("fz-running");
+  converse(mine, fail);
+}
 
+function converse(mine, fail) {
   const socket = (mine.socket = new WebSocket(new URL("live", location.href).href.replace(/^http/, "ws")));
-  let [waiting, fresh, taken] = [true, false, 0];
-  const sendNewest = () => {
-    if (running !== mine || waiting || !fresh) return;
-    [waiting, fresh, taken] = [true, false, performance.now()];
+  let [waiting, sentTime] = [true, null];
+  let [taken, heard] = Array(2).fill(performance.now());
+
+  function sendNewest() {
+    if (running !== mine || waiting || !video.videoWidth || video.currentTime === sentTime) return;
+    [waiting, sentTime] = [true, video.currentTime];
+    taken = heard = performance.now();
     const scale = Math.min(1, LONG_SIDE / Math.max(video.videoWidth, video.videoHeight));
     [frame.width, frame.height] = [video.videoWidth * scale, video.videoHeight * scale];
     frame.getContext("2d").drawImage(video, 0, 0, frame.width, frame.height);
     // toBlob waits for the browser to be idle, which can take longer than the whole round trip.
-    const jpeg = atob(frame.toDataURL("image/jpeg", 0.85).split(",")[1]);
-    const bytes = new Uint8Array(jpeg.length);
-    for (let index = 0; index < bytes.length; index++) bytes[index] = jpeg.charCodeAt(index);
-    socket.send(bytes);
-  };
-  const onFrame = () => {
-    fresh = true;
+    socket.send(bytesOf(frame.toDataURL("image/jpeg", 0.85).split(",")[1]));
+  }
+  function onFrame() {
     sendNewest();
     if (running === mine) video.requestVideoFrameCallback(onFrame);
-  };
-  video.requestVideoFrameCallback(onFrame);
+  }
+  onFrame();
+
+  // A connection or a camera can fall silent without closing.
+  mine.watch = setInterval(() => {
+    sendNewest(); // a video that is scrolled out of sight gets no frame callbacks
+    const now = performance.now();
+    if (now - heard > SILENCE_MS) return fail(waiting ? LOST : "The camera sends no picture.");
+    if (now - heard < STALE_MS) return;
+    forget();
+    say("working", `Waiting for the ${waiting ? "server" : "camera"}…`);
+  }, 250);
+
   socket.onopen = () => {
     sendChoices();
     waiting = false;
   };
-  socket.onclose = () => running === mine && stop("The connection to the server was lost.");
+  socket.onclose = () => fail(LOST);
   socket.onmessage = ({ data }) => {
-    const { faces, error } = JSON.parse(data);
-    if (error) return stop(error);
-    const at = performance.now();
-    const followed = faces.find((face) => face.person === history.at(-1)?.face?.person) ?? faces[0];
-    history = [...history.filter((point) => at - point.at < CHART_MS), { at, lag: at - taken, face: followed }];
+    if (running !== mine) return;
+    const answer = JSON.parse(data);
+    heard = performance.now();
+    if (answer.error) return fail(answer.error);
+    if (answer.status) say("working", `${answer.status}…`, answer);
+    if (!answer.faces) return;
     waiting = false;
+    const lag = heard - taken;
     sendNewest();
-    drawFaces(faces);
-    drawChart(at);
+    if (answer.model !== method.value) return; // asked before the method changed
+    say("");
+    drawAnswer(answer, { lag, size: frame, title: method.selectedOptions[0].dataset.title });
   };
 }
 
-function drawFaces(faces) {
-  const canvas = Object.assign(part(".fz-marks"), { width: frame.width, height: frame.height });
-  const pen = canvas.getContext("2d");
-  pen.font = "600 18px system-ui, sans-serif";
-  pen.lineWidth = 3;
-  for (const face of faces) {
-    if (face.heat) {
-      const pixels = new ImageData(48, 48);
-      face.heat.forEach((level, index) => pixels.data.set([255, 230 - 0.8 * level, 0, 0.65 * level], 4 * index));
-      heat.getContext("2d").putImageData(pixels, 0, 0);
-      const [[a, c, e], [b, d, f]] = face.transform;
-      const mirror = new DOMMatrix([-1, 0, 0, 1, canvas.width, 0]);
-      pen.setTransform(mirror.multiply(new DOMMatrix([a, b, c, d, e, f]).inverse()));
-      pen.drawImage(heat, 0, 0);
-      pen.resetTransform();
-    }
-    const [left, y, width, height] = face.box;
-    const x = canvas.width - left - width; // the picture is mirrored, as people expect of a camera
-    const text = `${face.person} · ${face.smoothed_label}${face.uncertain ? "?" : ""}`;
-    pen.strokeStyle = pen.fillStyle = colour(face.smoothed_label);
-    pen.strokeRect(x, y, width, height);
-    pen.fillRect(x - 1.5, Math.max(0, y - 26), pen.measureText(text).width + 14, 26);
-    pen.fillStyle = "white";
-    pen.fillText(text, x + 5, Math.max(0, y - 26) + 19);
-  }
-}
-
-function drawChart(now) {
-  const canvas = part(".fz-chart");
-  const pen = canvas.getContext("2d");
-  const { face } = history.at(-1);
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  pen.lineWidth = 4;
-  for (const { dataset } of element.querySelectorAll("[data-label]")) {
-    pen.strokeStyle = colour(dataset.label);
-    pen.beginPath();
-    let joined = false;
-    for (const point of history) {
-      const p = point.face?.smoothed_probabilities[dataset.label];
-      const x = canvas.width * (1 - (now - point.at) / CHART_MS);
-      if (p !== undefined) pen[joined ? "lineTo" : "moveTo"](x, 4 + (canvas.height - 8) * (1 - p));
-      joined = p !== undefined;
-    }
-    pen.stroke();
-  }
-  part(".fz-who").textContent = face ? `: person ${face.person}, ${face.smoothed_label}` : ": no face";
-  const recent = history.filter((point) => now - point.at < 1000);
-  const lag = recent.reduce((sum, point) => sum + point.lag, 0) / recent.length;
-  part("output").textContent = `${recent.length} frames a second, ${Math.round(lag)} ms behind`;
-}
-
-element.addEventListener("click", ({ target }) => target.matches("button") && (running ? stop() : start()));
-element.addEventListener("change", sendChoices);
-// Leaving the tab turns the camera off.
-new ResizeObserver(() => running && !element.offsetParent && stop()).observe(element);
+button.addEventListener("click", () => (running ? stop() : start()));
+heatWanted.addEventListener("change", sendChoices);
+method.addEventListener("change", () => {
+  forget();
+  sendChoices();
+  if (running) say("working", `Changing to ${method.selectedOptions[0].dataset.title}…`);
+});
+const leave = () => running && stop("", "The camera was turned off when you left this tab.");
+whenShown(() => {}, leave);
+document.addEventListener("visibilitychange", () => document.hidden && leave());

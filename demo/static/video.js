@@ -1,23 +1,33 @@
-// The server hands out each result once and deletes it, so the browser keeps its own copy.
-let copies = new Map();
+// The clip stays in the browser, so another method or another try needs no new choice.
+const output = part(".fz-output");
+let clip = null;
+let addresses = [];
 
-watch("value", async () => {
-  const earlier = copies;
-  copies = new Map();
-  for (const node of element.querySelectorAll("[data-once]")) {
-    const address = node.dataset.once;
-    if (!copies.has(address)) {
-      const copy = () => fetch(address).then((reply) => reply.blob()).then(URL.createObjectURL);
-      copies.set(address, earlier.get(address) ?? copy());
+function annotate() {
+  if (!clip) return;
+  const [file, method] = [clip, part("select").selectedOptions[0]];
+  output.replaceChildren();
+  addresses.splice(0).forEach(URL.revokeObjectURL);
+  part(".fz-source").classList.add("fz-compact");
+  act(async (turn) => {
+    turn.tell(`Reading ${file.name} with ${method.dataset.title}`);
+    const result = await turn.ask("video", { model: method.value, file });
+    output.innerHTML = result.html;
+    for (const link of output.querySelectorAll("a[data-file]")) {
+      const blob = result[link.dataset.file];
+      addresses.push((link.href = URL.createObjectURL(blob.slice(0, blob.size, link.type))));
     }
-    copies.get(address).then((url) => (node[node.tagName === "A" ? "href" : "src"] = url));
-  }
-  for (const [address, copy] of earlier) if (!copies.has(address)) URL.revokeObjectURL(await copy);
-});
+    part("video").src = part("[data-file=movie]").href;
+  });
+}
 
-element.addEventListener("click", (event) => {
-  const track = event.target.closest(".fz-track");
-  if (!track) return;
-  const { left, width } = track.getBoundingClientRect();
-  element.querySelector("video").currentTime = ((event.clientX - left) / width) * track.dataset.seconds;
+onFile((file) => {
+  clip = file;
+  annotate();
 });
+element.addEventListener("change", ({ target }) => target.matches("select") && annotate());
+part("[data-cancel]").addEventListener("click", () => {
+  latest.abort();
+  say("", `Cancelled ${clip.name}.`, { again: annotate });
+});
+seekable(output);

@@ -3,8 +3,8 @@
 import gradio as gr
 
 from demo import clips, pages
+from demo.photos import KEPT_SECONDS
 from demo.server import files
-from demo.session import KEPT_SECONDS
 from fer_models.checkpoints import usage
 from fer_models.faces.read import MAX_PIXELS
 

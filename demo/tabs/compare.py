@@ -3,34 +3,31 @@
 import timeit
 from collections import Counter
 from functools import partial
+from typing import Any
 
-import cv2
-import gradio as gr
-import numpy as np
-
-from demo import pages, zoo
-from demo.session import Photo, photo_dropzone, show_photo
-from fer_models.render import lay_heat
-
-ZOOM = 4
+from demo import zoo
+from demo.photos import Photo
+from demo.server.actions import Action
+from demo.tabs import looking
 
 
-def draw(photo: Photo) -> str:
-    crop = photo.face.crop
-    large = cv2.cvtColor(cv2.resize(crop, None, fx=ZOOM, fy=ZOOM, interpolation=cv2.INTER_CUBIC), cv2.COLOR_GRAY2RGB)
-    cards = []
-    for name in zoo.configs():
-        recognizer = zoo.recognizer(name)
-        predict = partial(recognizer.predict_crops, crop[None])
-        verdict = recognizer.verdict(predict()[0])
-        heat = recognizer.explain(photo.face, verdict["label"]).heat_map
-        picture = lay_heat(large.copy(), heat, np.eye(2, 3) / ZOOM)
-        milliseconds = 1000 * min(timeit.repeat(predict, number=1, repeat=2))
-        cards.append(verdict | {"name": name, "picture": picture, "ms": milliseconds})
-    votes = Counter(card["label"] for card in cards).most_common()
-    return pages.render("compare", photo=photo, cards=cards, votes=votes)
+def values(photo: Photo, action: Action) -> dict[str, Any]:
+    face, cards = photo.faces[photo.chosen(action)], []
+    names = [name for name in zoo.names() if zoo.is_at_hand(name) or name == action.fields.get("add")]
+    for name in names:
+        recognizer = zoo.recognizer(name, action.tell)
+        action.tell(f"Asking {zoo.title(name)}", len(cards) / len(names))
+        predict = partial(recognizer.predict_crops, [face])
+        verdict, milliseconds = recognizer.verdict(predict()[0]), 1000 * timeit.timeit(predict, number=1)
+        heat = looking.heat_on_close_up(recognizer.explain(face, verdict["label"]), face)
+        cards.append(verdict | {"name": name, "heat": heat, "ms": milliseconds})
+    return {
+        "cards": cards,
+        "votes": Counter(card["label"] for card in cards).most_common(),
+        "others": [name for name in zoo.names() if name not in names],
+        "close_up": looking.close_up(face),
+    }
 
 
-def build(shared: gr.State) -> None:
-    with gr.Tab("Compare") as tab:
-        show_photo(tab, shared, photo_dropzone(), draw)
+def build() -> None:
+    looking.build("Compare", values)

@@ -7,4 +7,4 @@ from demo import pages
 
 def build() -> None:
     with gr.Tab("Live"):
-        pages.view(pages.render("live"), "live.js")
+        pages.view(pages.render("live"), "live_drawing.js", "live.js")

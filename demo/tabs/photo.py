@@ -1,28 +1,29 @@
 """Photo: numbered faces and, for the chosen one, its probabilities, heat map and the method's pictures."""
 
-import gradio as gr
-import numpy as np
+from typing import Any
 
-from demo import pages, zoo
-from demo.session import Photo, photo_dropzone, show_photo
-from fer_models.render import lay_heat
-
-
-def draw(photo: Photo, model: str) -> str:
-    recognizer = zoo.recognizer(model)
-    verdicts = [recognizer.verdict(row) for row in recognizer.predict_crops([face.crop for face in photo.faces])]
-    why = recognizer.explain(photo.face, photo.label if photo.label in recognizer.labels else None)
-    preview = photo.preview()
-    from_preview = why.transform * [*np.divide(photo.size, preview.shape[1::-1]), 1]
-    heated = lay_heat(preview.copy(), why.heat_map, from_preview)
-    return pages.render("photo", photo=photo, preview=preview, verdicts=verdicts, why=why, heated=heated)
+from demo import zoo
+from demo.photos import Photo
+from demo.server.actions import Action
+from demo.tabs import looking
 
 
-def build(shared: gr.State) -> None:
-    with gr.Tab("Photo") as tab:
-        with gr.Row():
-            with gr.Column(scale=3):
-                source = photo_dropzone()
-            with gr.Column(scale=2):
-                method = pages.method_picker()
-        show_photo(tab, shared, source, draw, [method])
+def values(photo: Photo, action: Action) -> dict[str, Any]:
+    model = action.fields.get("model") or zoo.default()
+    recognizer, face = zoo.recognizer(model, action.tell), photo.faces[photo.chosen(action)]
+    if model not in photo.verdicts:
+        photo.verdicts[model] = [recognizer.verdict(row) for row in recognizer.predict_crops(photo.faces)]
+    label = action.fields.get("label")
+    why = recognizer.explain(face, label if label in recognizer.labels else None)
+    return {
+        "model": model,
+        "verdicts": photo.verdicts[model],
+        "why": why,
+        "close_up": looking.close_up(face),
+        "on_photo": looking.heat(why),
+        "on_close_up": looking.heat_on_close_up(why, face),
+    }
+
+
+def build() -> None:
+    looking.build("Photo", values, method=True)

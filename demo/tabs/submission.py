@@ -4,9 +4,9 @@ import gradio as gr
 from gradio.utils import get_space
 
 from demo import accounts, pages
+from demo.photos import KEPT_SECONDS
 from demo.server.files import taking
 from demo.server.memory import Kept
-from demo.session import KEPT_SECONDS
 from fer_models.errors import FerZooError, InputError
 from leaderboard import submit as rules
 from leaderboard.benchmarks import BENCHMARKS

@@ -6,21 +6,22 @@ import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
+from starlette.datastructures import UploadFile
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from demo.server import files, memory
+from demo.server import files
 from fer_models import Recognizer
 from fer_models.checkpoints.files import SHIPPED
-from fer_models.errors import InputError
 from fer_zoo.cli import main
-from scripts.load_check import load
+from scripts.load_check import answer, load
 from scripts.serving import predictions_csv, serving
 from tests.material import EXAMPLES, busts, encoded, scene, write_clip
 
@@ -93,7 +94,7 @@ def test_addresses_are_not_fetched(app):
     with socket.create_server(("127.0.0.1", 0)) as bait:
         file = {"path": f"http://127.0.0.1:{bait.getsockname()[1]}/a.jpg", "meta": {"_type": "gradio.FileData"}}
         reply = httpx.post(f"{app.url}/gradio_api/call/predict", json={"data": [file, "dmtl.fer2013"]})
-    assert (reply.status_code, reply.text) == (400, "Upload the file; addresses are not fetched.")
+    assert (reply.status_code, reply.json()) == (400, {"error": "Upload the file; addresses are not fetched."})
 
 
 def test_a_huge_upload_is_refused_before_it_is_sent(app):
@@ -104,21 +105,12 @@ def test_a_huge_upload_is_refused_before_it_is_sent(app):
 
 def test_files_that_nobody_used_are_swept(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    (file := files.new_folder("upload") / "a.jpg").touch()
+    unused, in_use = (Path(files.store(UploadFile(io.BytesIO(b"1"), filename="a.jpg"))) for _ in range(2))
     files.sweep(60)
-    assert file.exists()
-    files.sweep(-1)
-    assert not file.parent.exists()
-
-
-def test_the_oldest_kept_files_make_room(monkeypatch):
-    monkeypatch.setattr(memory, "KEPT_BYTES", 10)
-    first = memory.Kept(b"1111")
-    second, third, fourth = (memory.Kept(content) for content in (b"2222", b"3333", b"4444"))
-    assert (third.read(), fourth.read()) == (b"3333", b"4444")
-    for dropped in (first, second):
-        with pytest.raises(InputError, match="Upload it again"):
-            dropped.read()
+    assert unused.exists()
+    with files.taking(str(in_use), 1):
+        files.sweep(-1)
+        assert in_use.exists() and not unused.parent.exists()
 
 
 def test_analytics_and_run_history_are_off(app):
@@ -144,11 +136,11 @@ def test_cameras_share_no_state(app):
         for _ in range(3):
             for n, camera in enumerate(cameras):
                 camera.send(frames[n % 2])
-            faces = [json.loads(camera.recv(60))["faces"][0] for camera in cameras]
+            faces = [answer(camera)["faces"][0] for camera in cameras]
             assert [(f["person"], f["smoothed_label"]) for f in faces] == [(1, "happy"), (1, "neutral")] * 2
             assert [(len(f["probabilities"]), "heat" in f) for f in faces] == [(7, True), *[(8, False)] * 3]
         cameras[1].send(b"not a frame")
-        assert "not an image" in json.loads(cameras[1].recv(60))["error"]
+        assert "not an image" in answer(cameras[1])["error"]
     with pytest.raises(InvalidStatus):
         connect(address, origin="http://another.example", proxy=None)
 
@@ -156,4 +148,4 @@ def test_cameras_share_no_state(app):
 def test_a_crowd_gets_its_own_answers_and_leaves_nothing(tmp_path):
     with serving(tmp_path) as app:
         report = load(app, visitors=8, seconds=3)
-    assert report.faults == [] and len(report.seconds) == 4
+    assert report.faults == [] and len(report.seconds) == 5

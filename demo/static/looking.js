@@ -1,0 +1,98 @@
+// Photo, Compare and Neutralise. They share one photo and its chosen face; the other choices are each tab's own.
+const visitor = (window.fzVisitor ??= Object.assign(new EventTarget(), { photo: null }));
+const output = part(".fz-output");
+let picks = {}; // a class or a generator, of the chosen face
+
+// The upload belongs to the photo, not to a tab or a click, so neither interrupts it. All tabs can watch it.
+function choosePhoto(name, fields) {
+  const replaces = visitor.photo?.key;
+  visitor.photo?.leaving.abort();
+  visitor.photo = { name, fields: { ...fields, replaces }, leaving: new AbortController(), watchers: new Set() };
+  visitor.dispatchEvent(new Event("photo"));
+}
+
+async function keyOf(photo, turn) {
+  const tell = (...progress) => photo.watchers.forEach((show) => show(...progress));
+  photo.watchers.add(turn.show);
+  try {
+    photo.key ??= (await (photo.sending ??= ask("keep", photo.fields, { signal: photo.leaving.signal, tell }))).key;
+    return photo.key;
+  } finally {
+    photo.watchers.delete(turn.show);
+    photo.sending = null;
+  }
+}
+
+// The server forgets a photo after a while, and is then sent it again.
+async function askAbout(photo, name, choices, turn) {
+  const once = async () => turn.ask(name, { ...choices, key: await keyOf(photo, turn) });
+  return once().catch((error) => {
+    if (!error.gone) throw error;
+    photo.key = null;
+    return once();
+  });
+}
+
+function show(html) {
+  const focused = output.contains(document.activeElement) && document.activeElement.dataset;
+  const scrolled = part(".fz-strip")?.scrollLeft;
+  output.innerHTML = html;
+  output.classList.remove("fz-stale");
+  part(".fz-strip")?.scrollTo(scrolled, 0);
+  if (!focused) return;
+  const same = ({ dataset }) => dataset.pick === focused.pick && dataset.value === focused.value;
+  ([...output.querySelectorAll("button")].find(same) ?? output).focus({ preventScroll: true });
+}
+
+function save({ name, file }) {
+  const href = URL.createObjectURL(file.slice(0, file.size, "image/jpeg"));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+// A download follows the drawing of the same choices, so it is always of what is shown.
+function draw(download = false) {
+  const { photo } = visitor;
+  if (!photo || !isShown()) return;
+  const method = part("select")?.selectedOptions[0];
+  const choices = { ...picks, face: photo.face, model: method?.value };
+  part(".fz-source").classList.add("fz-compact");
+  act(async (turn) => {
+    turn.tell(`Reading ${photo.name}${method ? ` with ${method.dataset.title}` : ""}`);
+    if (output.matches(".fz-stale")) show((await askAbout(photo, output.dataset.view, choices, turn)).html);
+    if (!download) return;
+    turn.tell(`Making the whole of ${photo.name}`);
+    save(await askAbout(photo, "neutralised", choices, turn));
+  });
+}
+
+function redraw() {
+  latest.abort();
+  output.classList.add("fz-stale");
+  draw();
+}
+
+visitor.addEventListener("photo", () => {
+  output.replaceChildren();
+  visitor.dispatchEvent(new Event("face"));
+});
+visitor.addEventListener("face", () => {
+  picks = {};
+  redraw();
+});
+onFile((file) => choosePhoto(file.name, { file }));
+whenShown(() => output.matches(".fz-stale") && draw());
+element.addEventListener("change", ({ target }) => target.matches("select") && redraw());
+element.addEventListener("input", ({ target }) => target.closest(".fz-slider")?.style.setProperty("--at", `${target.value}%`));
+element.addEventListener("click", ({ target }) => {
+  const { pick, value } = target.closest("[data-pick]")?.dataset ?? {};
+  if (pick === "example") choosePhoto(`${value}.jpg`, { example: value });
+  else if (pick === "download") draw(true);
+  else if (pick === "face") {
+    visitor.photo.face = value;
+    visitor.dispatchEvent(new Event("face"));
+  } else if (pick) {
+    picks[pick] = value;
+    redraw();
+  }
+});
