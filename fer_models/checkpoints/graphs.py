@@ -51,6 +51,11 @@ def shape_of(value: Message) -> tuple[int, ...]:
     return tuple(side.dim_value for side in value.type.tensor_type.shape.dim)
 
 
+def attribute(node: Message, name: str, default: float) -> float:
+    """One of a node's numbers."""
+    return next((given.f or given.i for given in node.attribute if given.name == name), default)
+
+
 def keep_outputs(graph: Message, kept: slice) -> None:
     """Drop the other outputs, and the nodes, constants and inputs that only they need."""
     needed = {output.name for output in graph.output[kept]}

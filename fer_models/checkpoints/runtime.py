@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from fer_models.checkpoints.files import GRAPH, Checkpoint
 from fer_models.checkpoints.graphs import Message, Model, add_tensor, keep_outputs, shape_of
 from fer_models.checkpoints.int8 import use_int8
+from fer_models.checkpoints.portable import spell_out
 from fer_models.checkpoints.spec import as_input
 from fer_models.errors import CheckpointError, InputError
 
@@ -120,8 +121,9 @@ class Network:
 
 
 def standalone(checkpoint: Checkpoint) -> bytes:
-    """The checkpoint as one exact ONNX file, which runs anywhere."""
+    """The checkpoint as one ONNX file, in exact arithmetic and standard operators, with every weight inside."""
     (model, weights), config = predicting_graph(checkpoint), checkpoint.config
+    spell_out(model.graph, config.spec.size)
     while weights:
         add_tensor(model.graph, *weights.popitem())
     notes = {"name": config.name, "labels": ",".join(config.labels), "pixels": "0..1", "spec": config.spec.to_json()}
