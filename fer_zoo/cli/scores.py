@@ -24,8 +24,8 @@ def print_scores(metrics: "Metrics", title: str) -> None:
         if label in metrics.recall
     ]
     print(
-        f"{terminal_text(title)}: n = {metrics.faces:,}, accuracy {metrics.accuracy:.1f}% "
-        f"(95% interval {interval(metrics)}), mean recall {metrics.mean_recall:.1f}%\n"
+        f"{terminal_text(title)}: n = {metrics.faces:,}, accuracy {metrics.accuracy:.2f}% "
+        f"(95% interval {interval(metrics)}), mean recall {metrics.mean_recall:.2f}%\n"
     )
     headers = ["true class", "n", "recall", f"read as: {names[given[0]]}", *(names[index] for index in given[1:])]
     print(tabulate(rows, headers, floatfmt=".1f", intfmt=",", disable_numparse=[0]), end="\n\n")
