@@ -48,6 +48,7 @@ def serve(
     files.start()
     if model:
         zoo.add(model)
+    threading.Thread(target=zoo.warm_up, daemon=True).start()
     store = Store()
     blocks = build(store).queue(max_size=256)
     routes = [*rest.ROUTES, *actions.ROUTES, *files.ROUTES, *live.ROUTES, *downloads.routes(store)]
@@ -68,6 +69,6 @@ def serve(
         css_paths=sorted(markup.FOLDER.glob("static/*.css"), key=lambda path: path.name != "style.css"),
         app_kwargs={"routes": routes, "middleware": [Middleware(Guard, routes=tuple(routes))]},
     )
-    for task in (zoo.warm_up, store.submissions, _tidy):
+    for task in (store.submissions, _tidy):
         threading.Thread(target=task, daemon=True).start()
     blocks.block_thread()

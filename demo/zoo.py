@@ -1,6 +1,7 @@
 """The models that the app serves, loaded once and shared by every visitor."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from fer_models.checkpoints.config import Config
 from fer_models.checkpoints.files import Checkpoint, open_checkpoint
 from fer_models.errors import InputError
 from leaderboard.results import shipped_results
+
+WARM_UP_AFTER = 4  # seconds in which the first visitor has the server to themselves
 
 
 @dataclass
@@ -130,5 +133,6 @@ def warm_up() -> None:
     """Load what a first visitor would otherwise wait for, the most likely first."""
     with suppress(FerZooError):  # a visitor is told
         detector()
+    time.sleep(WARM_UP_AFTER)
     for name in filter(is_at_hand, names()):
         recognizer(name).predict_cropped(np.zeros((8, 8), np.uint8))

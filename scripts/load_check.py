@@ -43,9 +43,9 @@ def answer(camera: ClientConnection) -> dict[str, Any]:
 
 
 class Visitor:
-    def __init__(self, number: int, url: str, recognizer: Recognizer) -> None:
-        self.number, self.url, self.random = number, url, random.Random(number)
-        self.http = httpx.Client(base_url=f"{url}/gradio_api", timeout=120, trust_env=False)
+    def __init__(self, number: int, app: App, recognizer: Recognizer) -> None:
+        self.number, self.app, self.random = number, app, random.Random(number)
+        self.http = httpx.Client(base_url=f"{app.url}/gradio_api", timeout=120, trust_env=False)
         picture, content = Image.new("RGB", (640, 480), "grey"), io.BytesIO()
         bust = Image.open(EXAMPLES / "eileen_collins.jpg").crop((110, 10, 350, 250))
         picture.paste(bust, (80 * (number % 5), 30 * (number // 5 % 8)))
@@ -53,12 +53,6 @@ class Visitor:
         self.jpeg, self.entries = content.getvalue(), 0
         self.box = recognizer.predict(self.jpeg)[0].box
         self.models = [name for name in list_models() if zoo.is_at_hand(name)]  # never one that is a download
-
-    def _ask(self, name: str, fields: dict[str, str], **files: Any) -> dict[str, Any]:
-        reply = self.http.post(f"{self.url}/page/{name}", data=fields, files=files).raise_for_status()
-        last = json.loads(reply.text.splitlines()[-1])
-        assert "result" in last, last
-        return last["result"]
 
     def _upload(self, name: str, content: bytes) -> str:
         return self.http.post("/upload", files={"files": (name, content)}).raise_for_status().json()[0]
@@ -74,9 +68,9 @@ class Visitor:
 
     def page(self) -> None:
         """A photo on a newly opened page, then another method, which the server answers from what it kept."""
-        key = self._ask("keep", {}, file=("photo.jpg", self.jpeg))["key"]
+        key = self.app.ask("keep", {}, file=("photo.jpg", self.jpeg))["key"]
         for _ in range(2):
-            html = self._ask("photo", {"key": key, "model": self.random.choice(self.models)})["html"]
+            html = self.app.ask("photo", {"key": key, "model": self.random.choice(self.models)})["html"]
             shares = re.findall(r"(?:left|top|width|height): ([\d.]+)%", html.partition("fz-box")[2])[:4]
             self._is_mine([float(share) * side / 100 for share, side in zip(shares, (640, 480) * 2, strict=True)])
 
@@ -86,11 +80,11 @@ class Visitor:
 
     def rest(self) -> None:
         query = {"model": self.random.choice(self.models)}
-        (face,) = self.http.post(f"{self.url}/v1/predict", params=query, content=self.jpeg).raise_for_status().json()
+        (face,) = self.app.http.post("/v1/predict", params=query, content=self.jpeg).raise_for_status().json()
         self._is_mine(face["box"])
 
     def camera(self) -> None:
-        with connect(self.url.replace("http", "ws") + "/live", proxy=None, open_timeout=120) as socket:
+        with connect(self.app.url.replace("http", "ws") + "/live", proxy=None, open_timeout=120) as socket:
             socket.send(json.dumps({"model": self.random.choice(self.models), "heat": self.random.random() < 0.2}))
             for _ in range(FRAMES):
                 socket.send(self.jpeg)
@@ -119,7 +113,7 @@ class Visitor:
 
 def load(app: App, visitors: int, seconds: float) -> Report:
     recognizer, report = Recognizer(threads=1), Report()
-    crowd = [Visitor(number, app.url, recognizer) for number in range(visitors)]
+    crowd = [Visitor(number, app, recognizer) for number in range(visitors)]
     with ThreadPoolExecutor(visitors) as pool:
         visits = [pool.submit(visitor.visit, time.monotonic() + seconds, report) for visitor in crowd]
         while wait(visits, timeout=1).not_done:
@@ -131,8 +125,8 @@ def load(app: App, visitors: int, seconds: float) -> Report:
 
 def main(visitors: int = 20, seconds: int = 300) -> int:
     with TemporaryDirectory() as folder, serving(Path(folder)) as app:
-        app.wait_until_idle()
-        print(f"{app.megabytes():,.0f} MB at the start")
+        count = app.load_small_models()
+        print(f"{app.megabytes():,.0f} MB at the start, with {count} models loaded")
         report = load(app, visitors, seconds)
     for action, times in report.seconds.items():
         print(f"{action}: {len(times):,} times, median {statistics.median(times):.2f} s, longest {max(times):.2f} s")

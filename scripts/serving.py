@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
+import httpx
 import psutil
 
 from fer_models.labels import BASIC
@@ -27,7 +28,8 @@ class App:
     url: str
     root: Path
     process: psutil.Process
-    start_seconds: float
+    started: float  # by time.perf_counter
+    http: httpx.Client
 
     @property
     def home(self) -> Path:
@@ -46,10 +48,20 @@ class App:
             time.sleep(0.1)
         return left
 
-    def wait_until_idle(self) -> None:
-        """The models load in the background after the start."""
-        while self.process.cpu_percent(1) > 20:
+    def load_small_models(self) -> int:
+        """Have each explain a face, as Compare does, and wait for the server to rest. Returns how many there are."""
+        key = self.ask("keep", {"example": "both"})["key"]
+        count = self.ask("compare", {"key": key})["html"].count("<article")
+        while self.process.cpu_percent(1.5) > 20:
             pass
+        return count
+
+    def ask(self, name: str, fields: dict[str, str], **files: Any) -> dict[str, Any]:
+        """As the page does."""
+        reply = self.http.post(f"/page/{name}", data=fields, files=files).raise_for_status()
+        last = json.loads(reply.text.splitlines()[-1])
+        assert "result" in last, last
+        return last["result"]
 
 
 def free_port() -> int:
@@ -72,16 +84,18 @@ def serving(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -
     (keys / "fer2013.json").write_text(json.dumps(key))
     env = {**os.environ, "FER_ZOO_HOME": str(root / "home"), "GRADIO_TEMP_DIR": str(root / "scratch"), **(env or {})}
     command = [*CLI, "demo", "--port", str(port), *arguments]
-    started = time.perf_counter()
+    url = f"http://127.0.0.1:{port}"
+    http, started = httpx.Client(base_url=url, timeout=120, trust_env=False), time.perf_counter()
     with (root / "log").open("w") as log:
         process = subprocess.Popen(command, env=env, cwd=root, stdout=log, stderr=log)
     try:
-        while not _answers(port):
+        while not _is_healthy(http):
             if process.poll() is not None or time.perf_counter() > started + 300:
                 raise RuntimeError(f"The app did not start:\n{(root / 'log').read_text()}")
-            time.sleep(0.05)
-        yield App(f"http://127.0.0.1:{port}", root, psutil.Process(process.pid), time.perf_counter() - started)
+            time.sleep(0.02)
+        yield App(url, root, psutil.Process(process.pid), started, http)
     finally:
+        http.close()
         process.kill()
         process.wait()
 
@@ -91,10 +105,8 @@ def _files(root: Path) -> Iterator[Path]:
     return (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
 
 
-def _answers(port: int) -> bool:
+def _is_healthy(http: httpx.Client) -> bool:
     try:
-        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("GET", "/health")
-            return connection.getresponse().status == 200
-    except ConnectionError:
+        return http.get("/health").is_success
+    except httpx.TransportError:
         return False

@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from demo.server.files import CLIP_BYTES, PHOTO_BYTES, UPLOAD_PATH, is_upload
+from demo.server.visitors import POSTS, Busy
 
 MESSAGE_BYTES = 1_000_000
 FORM_BYTES = 100_000  # around a form's file
@@ -39,9 +41,16 @@ class Guard:
         ours = any(route.matches(scope)[0] == Match.FULL for route in self.routes)
         if refusal := _refusal(HTTPConnection(scope), path, ours):
             return await (refusal if scope["type"] == "http" else WebSocketClose(1008))(scope, receive, send)
-        if ours or scope.get("method") != "POST":
+        if scope.get("method") != "POST":
             return await self.app(scope, receive, send)
+        try:
+            async with POSTS.turn(HTTPConnection(scope)):
+                with suppress(ClientDisconnect):  # an upload that was cancelled
+                    await (self.app if ours else self._to_gradio)(scope, receive, send)
+        except Busy as error:
+            await refuse(error, 429)(scope, receive, send)
 
+    async def _to_gradio(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await Request(scope, receive).body()
         if _names_other_files(body):
             return await refuse("Upload the file; addresses are not fetched.", 400)(scope, receive, send)

@@ -67,4 +67,5 @@ class Share:
 # The page, its cameras and both APIs draw on the same shares.
 CALLS = Share("requests", at_once=4, most=64, in_all=24)
 CLIPS = Share("clips", at_once=2, most=8, in_all=4)
+POSTS = Share("requests", at_once=16, most=256, in_all=4096)  # of any kind, from before their bodies are read
 CAMERAS = Share("cameras", at_once=32, most=32, in_all=1024)

@@ -16,12 +16,13 @@ from demo.timeline import Timeline
 from fer_models.analysis import Reading, Table
 from fer_models.errors import InputError
 from fer_models.faces.geometry import shrink
-from fer_models.faces.video import writing
 
 LONG_SIDE = 1280  # of the annotated clip
 
 
 def annotate(action: Action) -> dict[str, Any]:
+    from fer_models.faces.video import writing  # FFmpeg is slow to import, and the app starts without it
+
     model, name = action.fields.get("model") or zoo.default(), action.file_name
     recognizer, timeline, table = zoo.recognizer(model, action.tell), Timeline(), io.StringIO()
     rows = TextWriter("csv", Table(recognizer.labels, model), table)

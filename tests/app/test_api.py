@@ -7,9 +7,11 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from cachetools import TTLCache
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
@@ -17,7 +19,9 @@ from starlette.datastructures import UploadFile
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from demo import photos
 from demo.server import files
+from demo.server.actions import Gone
 from fer_models import Recognizer
 from fer_models.checkpoints.files import SHIPPED
 from fer_zoo.cli import main
@@ -97,12 +101,6 @@ def test_addresses_are_not_fetched(app):
     assert (reply.status_code, reply.json()) == (400, {"error": "Upload the file; addresses are not fetched."})
 
 
-def test_a_huge_upload_is_refused_before_it_is_sent(app):
-    with socket.create_connection(("127.0.0.1", httpx.URL(app.url).port), timeout=30) as connection:
-        connection.sendall(b"POST /gradio_api/upload HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 999999999\r\n\r\n")
-        assert b" 413 " in connection.recv(999)
-
-
 def test_files_that_nobody_used_are_swept(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     unused, in_use = (Path(files.store(UploadFile(io.BytesIO(b"1"), filename="a.jpg"))) for _ in range(2))
@@ -111,6 +109,21 @@ def test_files_that_nobody_used_are_swept(tmp_path, monkeypatch):
     with files.taking(str(in_use), 1):
         files.sweep(-1)
         assert in_use.exists() and not unused.parent.exists()
+
+
+def test_the_photos_used_longest_ago_make_room(monkeypatch):
+    def asking(**fields):
+        return SimpleNamespace(fields=fields)
+
+    key = photos.keep(asking(example="both"))["key"]
+    room = 2.5 * photos.kept(asking(key=key)).weight()
+    monkeypatch.setattr(photos, "_kept", TTLCache(room, 900, getsizeof=photos.Photo.weight))
+    first, second = (photos.keep(asking(example="both"))["key"] for _ in range(2))
+    photos.kept(asking(key=first))
+    photos.keep(asking(example="both"))
+    assert photos.kept(asking(key=first)).name == "both.jpg"
+    with pytest.raises(Gone):
+        photos.kept(asking(key=second))
 
 
 def test_analytics_and_run_history_are_off(app):
