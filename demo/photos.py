@@ -17,6 +17,7 @@ from demo.markup import data_url
 from demo.server.actions import Action, Gone
 from fer_models import Face
 from fer_models.analysis import readings
+from fer_models.checkpoints.explain import Explanation
 from fer_models.errors import InputError
 from fer_models.faces.detect import FINEST
 from fer_models.faces.geometry import shrink
@@ -37,6 +38,7 @@ class Photo:
     faces: list[Face]
     several: bool  # frames or pages, of which this is the first
     verdicts: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by model
+    explanations: dict[str, tuple[object, Explanation]] = field(default_factory=dict)  # each model's latest
 
     def weight(self) -> int:
         pixels = sum(face.portrait.pixels.nbytes + face.crop.nbytes for face in self.faces)
@@ -48,6 +50,17 @@ class Photo:
         if action.fields.get("face") in map(str, numbers):
             return int(action.fields["face"])
         return max(numbers, key=lambda number: self.faces[number].box[2])
+
+    def explain(self, action: Action, model: str, label: str | None = None, slow: bool = False) -> Explanation | None:
+        """Of the chosen face. A `slow` one is None until the page, having shown the rest, asks for the `next` step."""
+        wanted, (asked, why) = (self.chosen(action), label), self.explanations.get(model, (None, None))
+        if asked == wanted:
+            return why
+        if slow and "next" not in action.fields:
+            return None
+        why = zoo.recognizer(model, action.tell).explain(self.faces[wanted[0]], label)
+        self.explanations[model] = wanted, why
+        return why
 
 
 _kept: TTLCache[str, Photo] = TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=Photo.weight)

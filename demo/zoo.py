@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from fer_models import DEFAULT_MODEL, FerZooError, Recognizer, list_models
@@ -58,19 +58,22 @@ def config(name: str) -> Config:
 
 def names() -> list[str]:
     """The default first, and large models last, where the arrow keys don't pass over them and start a download."""
-    return sorted(checkpoints(), key=lambda name: (name != _default, config(name).backbone is not None))
+    return sorted(checkpoints(), key=lambda name: (name != _default, is_large(name)))
 
 
 def is_shipped(name: str) -> bool:
     return name in list_models()
 
 
+def is_large(name: str) -> bool:
+    return config(name).backbone is not None
+
+
 def is_at_hand(name: str) -> bool:
     """A model with a large backbone is used only once a visitor has picked it."""
-    return name in _loaded or config(name).backbone is None
+    return name in _loaded or not is_large(name)
 
 
-@cache
 def title(name: str) -> str:
     """A checkpoint's method and, where it has several checkpoints, the labels that this one gives."""
     if not is_shipped(name):
@@ -132,7 +135,7 @@ def detector() -> str:
 def warm_up() -> None:
     """Load what a first visitor would otherwise wait for, the most likely first."""
     with suppress(FerZooError):  # a visitor is told
-        detector()
+        recognizer().predict(Path(__file__).parent / "examples" / "both.jpg")
     time.sleep(WARM_UP_AFTER)
     for name in filter(is_at_hand, names()):
-        recognizer(name).predict_cropped(np.zeros((8, 8), np.uint8))
+        recognizer(name)

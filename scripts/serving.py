@@ -51,7 +51,7 @@ class App:
     def load_small_models(self) -> int:
         """Have each explain a face, as Compare does, and wait for the server to rest. Returns how many there are."""
         key = self.ask("keep", {"example": "both"})["key"]
-        count = self.ask("compare", {"key": key})["html"].count("<article")
+        count = self.ask("compare", {"key": key, "next": "true"})["html"].count("<article")
         while self.process.cpu_percent(1.5) > 20:
             pass
         return count

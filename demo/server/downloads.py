@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from demo import zoo
 from fer_models.checkpoints.files import FILES, list_models, open_checkpoint
 from fer_models.checkpoints.runtime import standalone
 from leaderboard import board
@@ -27,7 +28,7 @@ def _zipped(name: str) -> bytes:
 
 def routes(store: Store) -> list[Route]:
     # Shipped models only, and as ONNX only those without a backbone, which the server would have to download.
-    small = [name for name in list_models() if open_checkpoint(name).config.backbone is None]
+    small = [name for name in list_models() if not zoo.is_large(name)]
     # kind: the names it takes, the file's ending, and how the file is made
     kinds: dict[str, tuple[Container[str], str, Callable[[str], str | bytes]]] = {
         "checkpoint": (list_models(), "zip", _zipped),

@@ -50,7 +50,8 @@ function save({ name, file }) {
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
-// A download follows the drawing of the same choices, so it is always of what is shown.
+// What is slow to draw comes in a second step. A download follows the drawing of the same choices,
+// so it is always of what is shown.
 function draw(download = false) {
   const { photo } = visitor;
   if (!photo || !isShown()) return;
@@ -60,6 +61,10 @@ function draw(download = false) {
   act(async (turn) => {
     turn.tell(`Reading ${photo.name}${method ? ` with ${method.dataset.title}` : ""}`);
     if (output.matches(".fz-stale")) show((await askAbout(photo, output.dataset.view, choices, turn)).html);
+    if (part("[data-next]")) {
+      turn.tell(part("[data-next]").dataset.next);
+      show((await askAbout(photo, output.dataset.view, { ...choices, next: true }, turn)).html);
+    }
     if (!download) return;
     turn.tell(`Making the whole of ${photo.name}`);
     save(await askAbout(photo, "neutralised", choices, turn));

@@ -19,7 +19,8 @@ def values(photo: Photo, action: Action) -> dict[str, Any]:
         action.tell(f"Asking {zoo.title(name)}", len(cards) / len(names))
         predict = partial(recognizer.predict_crops, [face])
         verdict, milliseconds = recognizer.verdict(predict()[0]), 1000 * timeit.timeit(predict, number=1)
-        heat = looking.heat_on_close_up(recognizer.explain(face, verdict["label"]), face)
+        why = photo.explain(action, name, slow=True)
+        heat = why and looking.heat_on_close_up(why, face)
         cards.append(verdict | {"name": name, "heat": heat, "ms": milliseconds})
     return {
         "cards": cards,

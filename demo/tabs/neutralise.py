@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from demo import photos, zoo
+from demo import photos
 from demo.markup import jpeg, square_around
 from demo.photos import PREVIEW, Photo
 from demo.server import actions
@@ -22,7 +22,8 @@ INPUT = "input"  # among the scores, the face as it is
 
 def _neutralised(photo: Photo, action: Action) -> tuple[Explanation, str, np.ndarray, np.ndarray]:
     """With the generator that was picked or else the best, and the whole photo before and after it."""
-    why = zoo.recognizer(MODEL, action.tell).explain(photo.faces[photo.chosen(action)])
+    why = photo.explain(action, MODEL)
+    assert why
     scores, before = why.readings["Neutrality"], read_image(photo.content)
     generator = action.fields.get("generator", "")
     if generator not in scores:

@@ -13,15 +13,16 @@ def values(photo: Photo, action: Action) -> dict[str, Any]:
     recognizer, face = zoo.recognizer(model, action.tell), photo.faces[photo.chosen(action)]
     if model not in photo.verdicts:
         photo.verdicts[model] = [recognizer.verdict(row) for row in recognizer.predict_crops(photo.faces)]
-    label = action.fields.get("label")
-    why = recognizer.explain(face, label if label in recognizer.labels else None)
+    label = action.fields["label"] if action.fields.get("label") in recognizer.labels else None
+    why = photo.explain(action, model, label, zoo.is_large(model))
     return {
         "model": model,
         "verdicts": photo.verdicts[model],
+        "label": label or photo.verdicts[model][photo.chosen(action)]["label"],
         "why": why,
         "close_up": looking.close_up(face),
-        "on_photo": looking.heat(why),
-        "on_close_up": looking.heat_on_close_up(why, face),
+        "on_photo": why and looking.heat(why),
+        "on_close_up": why and looking.heat_on_close_up(why, face),
     }
 
 

@@ -16,6 +16,7 @@ def test_every_tab_meets_wcag_aa(visit, app, tmp_path, viewport, scheme):
     for name in ("Photo", "Compare", "Neutralise"):
         open_tab(page, name)
         expect(shown(page, ".fz-origin")).to_be_visible()
+        expect(shown(page, ".fz-status")).to_have_attribute("data-state", "")
         accessible(page)
     open_tab(page, "Live")
     page.get_by_role("button", name="Start the camera").click()

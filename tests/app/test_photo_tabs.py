@@ -40,6 +40,7 @@ def test_one_upload_serves_every_face_method_class_and_tab(page):
     open_tab(page, "Compare")
     showing(page, BOTH, "All 7 say happy")
     expect(page.locator(".fz-card", has_text="% on FER2013")).to_have_count(7)
+    expect(page.locator(".fz-card .fz-heat")).to_have_count(7)
 
     open_tab(page, "Neutralise")
     showing(page, BOTH, "after the happy generator")
