@@ -44,10 +44,10 @@ def serve(
 ) -> None:
     """Serve until interrupted. With no `host`: loopback, or what GRADIO_SERVER_NAME says, as on a Space."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    memory.keep_heap_small()
-    files.start()
     if model:
         zoo.add(model)
+    memory.keep_heap_small()
+    files.start()
     threading.Thread(target=zoo.warm_up, daemon=True).start()
     store = Store()
     blocks = build(store).queue(max_size=256)

@@ -78,7 +78,7 @@ def title(name: str) -> str:
     """A checkpoint's method and, where it has several checkpoints, the labels that this one gives."""
     if not is_shipped(name):
         return name
-    card, data = config(name).card, config(name).training["data"]
+    card, data = config(name).card, config(name).training.get("data", "")
     alone = sum(config(other).method == config(name).method for other in list_models()) == 1
     labels = {"ferplus": "FER+", "fer2013": "FER2013"}.get(data, data)
     return card.title if alone else f"{card.title}, {labels} labels"

@@ -76,14 +76,14 @@ def predictions_csv(wrong: int = 0, ids: int = IDS) -> bytes:
 
 
 @contextmanager
-def serving(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[App]:
-    """It has a made-up answer key for fer2013, and none for the rest."""
+def serving(root: Path, *arguments: str, env: Mapping[str, str] | None = None, first: str = "") -> Iterator[App]:
+    """It has a made-up answer key for fer2013, and none for the rest. `first` is Python that runs before it."""
     port, keys = free_port(), root / "home" / "keys"
     keys.mkdir(parents=True)
     key = {"format": 1, "sha256": BENCHMARKS["fer2013"].sha256, "targets": [n % 7 for n in range(IDS)]}
     (keys / "fer2013.json").write_text(json.dumps(key))
     env = {**os.environ, "FER_ZOO_HOME": str(root / "home"), "GRADIO_TEMP_DIR": str(root / "scratch"), **(env or {})}
-    command = [*CLI, "demo", "--port", str(port), *arguments]
+    command = [*CLI[:-1], f"{first}\n{CLI[-1]}", "demo", "--port", str(port), *arguments]
     url = f"http://127.0.0.1:{port}"
     http, started = httpx.Client(base_url=url, timeout=120, trust_env=False), time.perf_counter()
     with (root / "log").open("w") as log:
