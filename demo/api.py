@@ -15,7 +15,6 @@ from fer_models import FerZooError
 from fer_models.analysis import Reading
 from leaderboard import board
 from leaderboard import submit as rules
-from leaderboard.benchmarks import get_benchmark
 from leaderboard.predictions import MAX_BYTES
 from leaderboard.store import Store
 
@@ -60,7 +59,7 @@ def build(store: Store) -> None:
 
     def leaderboard(benchmark: str = "fer2013") -> list[dict]:
         """One benchmark's rows, as `fer-zoo leaderboard --format json` gives them."""
-        return board.rows(board.results(store, get_benchmark(str(benchmark)).name))
+        return board.table(store, str(benchmark))
 
     def submit(
         predictions: FileData,
@@ -78,13 +77,15 @@ def build(store: Store) -> None:
         """Hand in a predictions CSV and get its score."""
         with taking(_path(predictions), MAX_BYTES) as file:
             content = file.read_bytes()
-        owner = accounts.submitter(profile, token)
+        owner = accounts.submitter(profile.username if profile else "", token)
         entry = rules.describe(name, link, training_data, runtime_ms, reference_ms, hardware)
-        return rules.receipt(rules.submit(store, content, str(benchmark), entry, owner, str(label_order or "")))
+        return rules.receipt(
+            rules.submit(store, content, str(benchmark), entry, owner, str(label_order or ""), file.name)
+        )
 
     def withdraw(id: str, profile: gr.OAuthProfile | None = None, token: gr.OAuthToken | None = None) -> str:
         """For maintainers: take a submission off the board."""
-        accounts.check_maintainer(accounts.submitter(profile, token))
+        accounts.check_maintainer(accounts.submitter(profile.username if profile else "", token))
         return f"Withdrew {rules.withdraw(store, str(id)).entry.name}."
 
     for function in (predict, predict_video, models, leaderboard, submit, withdraw):

@@ -10,7 +10,7 @@ from starlette.middleware import Middleware
 from demo import api, markup, pages, photos, zoo
 from demo.server import actions, downloads, files, live, memory, rest
 from demo.server.guard import Guard
-from demo.tabs import about, compare, leaderboard, neutralise, papers, photo, video
+from demo.tabs import about, compare, leaderboard, neutralise, papers, photo, submission, video
 from demo.tabs import live as live_tab
 from leaderboard.store import Store
 
@@ -24,7 +24,8 @@ def build(store: Store) -> gr.Blocks:
             neutralise.build()
             live_tab.build()
             video.build()
-            leaderboard.build(store)
+            leaderboard.build()
+            submission.build(store)
             papers.build()
             about.build()
         api.build(store)
@@ -52,6 +53,7 @@ def serve(
     store = Store()
     blocks = build(store).queue(max_size=256)
     routes = [*rest.ROUTES, *actions.ROUTES, *files.ROUTES, *live.ROUTES, *downloads.routes(store)]
+    routes += [*leaderboard.routes(store), *submission.ROUTES]
     fonts = ("system-ui", "sans-serif"), ("ui-monospace", "monospace")  # the themes' own come from Google
     blocks.launch(
         server_name=host,

@@ -35,7 +35,7 @@ def routes(store: Store) -> list[Route]:
         "onnx": (small, "onnx", lambda name: standalone(open_checkpoint(name))),
         "template": (BENCHMARKS, "template.csv", lambda name: template(BENCHMARKS[name].ids)),
         # Without the byte-order mark, Excel garbles names that are not ASCII.
-        "board": (BENCHMARKS, "csv", lambda name: "\ufeff" + board.to_csv(board.rows(board.results(store, name)))),
+        "board": ([*BENCHMARKS, "unseen"], "csv", lambda name: "\ufeff" + board.to_csv(board.table(store, name))),
     }
 
     def download(request: Request) -> Response:

@@ -2,22 +2,14 @@
 
 import ctypes
 import gc
-import itertools
 import platform
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from weakref import WeakValueDictionary
 
-from fer_models.errors import InputError
-
-KEPT_BYTES = 150_000_000  # of all visitors' files together
 TRIM_EVERY = 1.0  # seconds
 _M_ARENA_MAX = -8
-
-_kept: "WeakValueDictionary[int, Kept]" = WeakValueDictionary()  # oldest first
-_numbers, _changing = itertools.count(), threading.Lock()
 
 
 @contextmanager
@@ -44,21 +36,3 @@ def keep_heap_small() -> None:
             libc.malloc_trim(0)
 
     threading.Thread(target=keep_trimming, daemon=True).start()
-
-
-class Kept:
-    """A visitor's file, in memory for as long as their session refers to it and newer ones leave room."""
-
-    def __init__(self, content: bytes) -> None:
-        self._content: bytes | None = content
-        with _changing:
-            _kept[next(_numbers)], total = self, 0
-            for kept in reversed(list(_kept.values())):
-                total += len(kept._content or b"")
-                if total > KEPT_BYTES:
-                    kept._content = None
-
-    def read(self) -> bytes:
-        if (content := self._content) is None:
-            raise InputError("The server is busy and no longer holds that file. Upload it again.")
-        return content

@@ -1,60 +1,57 @@
-"""The leaderboard tab's form."""
+"""Submit. The file stays in the browser until the form is sent, and travels with it."""
+
+from functools import partial
+from typing import Any
 
 import gradio as gr
-from gradio.utils import get_space
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from demo import accounts, pages
-from demo.photos import KEPT_SECONDS
-from demo.server.files import taking
-from demo.server.memory import Kept
-from fer_models.errors import FerZooError, InputError
+from demo.server import actions
+from demo.server.visitors import on_space
 from leaderboard import submit as rules
 from leaderboard.benchmarks import BENCHMARKS
 from leaderboard.predictions import MAX_BYTES
+from leaderboard.results import REFERENCE
 from leaderboard.store import Store
 
-
-def _hold(event: gr.EventData) -> tuple[Kept | None, str]:
-    try:
-        with taking(event._data.get("upload"), MAX_BYTES) as file:
-            return Kept(file.read_bytes()), pages.render("notice", text=f"{file.name} is ready to submit.", kind="info")
-    except FerZooError as error:
-        return None, pages.problem(error)
+_DESCRIBED = ("name", "link", "training_data", "runtime_ms", "reference_ms", "hardware")
 
 
-def build(store: Store, benchmark: gr.Dropdown) -> gr.HTML:
-    """Returns the place where the outcome is shown."""
+def _standing(request: Request) -> Response:
+    """What can change while the app runs."""
+    keyless = [name for name, benchmark in BENCHMARKS.items() if not benchmark.has_key()]
+    return JSONResponse(
+        {"account": accounts.signed_in(request), "keyless": keyless}, headers={"Cache-Control": "no-store"}
+    )
 
-    def send(profile: gr.OAuthProfile | None, content: Kept | None, target: str, order: str, *described: str) -> str:
-        try:
-            owner = accounts.submitter(profile, None)
-            if content is None:
-                raise InputError("Choose a predictions file first.")
-            entry = rules.describe(*described)
-            receipt = rules.receipt(rules.submit(store, content.read(), target, entry, owner, order or ""))
-        except FerZooError as error:
-            return pages.problem(error)
-        return pages.render("notice", text=f"{receipt['message']} Its id is {receipt['id']}.", kind="info")
 
-    with gr.Accordion("Submit your model's predictions", open=False):
-        pages.view(pages.render("submit", benchmarks=BENCHMARKS, lasting=accounts.storage_lasts()))
-        if get_space():
-            gr.LoginButton()
-        source, content = pages.dropzone("a CSV", ".csv,.tsv,.txt", MAX_BYTES), gr.State(time_to_live=KEPT_SECONDS)
-        with gr.Row():
-            described = [
-                gr.Textbox(label="Name", max_lines=1),
-                gr.Textbox(label="Link", placeholder="https://", max_lines=1),
-                gr.Textbox(label="Training data", max_lines=1),
-            ]
-        with gr.Row():
-            described += [
-                gr.Textbox(label="ms for one face", placeholder="optional", max_lines=1),
-                gr.Textbox(label="ms for the reference", placeholder="optional", max_lines=1),
-                gr.Textbox(label="Hardware", placeholder="optional", max_lines=1),
-            ]
-        order = gr.Textbox(label="Label order", placeholder="only for numeric labels: angry,disgust,…", max_lines=1)
-        button, outcome = gr.Button("Submit", variant="primary"), pages.view()
-    source.upload(_hold, None, [content, outcome], **pages.DIRECT)
-    button.click(send, [content, benchmark, order, *described], outcome, **pages.DIRECT)
-    return outcome
+ROUTES = [Route("/submit/standing", _standing)]
+
+
+def _send(store: Store, action: actions.Action) -> dict[str, Any]:
+    owner, fields = accounts.submitter(accounts.signed_in(action.request)), action.fields
+    entry = rules.describe(*(fields.get(name, "") for name in _DESCRIBED))
+    with action.file() as path:
+        content = path.read_bytes()
+    benchmark, order = fields.get("benchmark", ""), fields.get("label_order", "")
+    result = rules.submit(store, content, benchmark, entry, owner, order, action.file_name)
+    return {"receipt": pages.render("submit_receipt", receipt=rules.receipt(result), file=action.file_name)}
+
+
+def build(store: Store) -> None:
+    actions.on("submit", partial(_send, store), limit=MAX_BYTES)
+    with gr.Tab("Submit"):
+        if on_space():
+            gr.LoginButton(visible=False, icon=None)  # only with one does Gradio serve the routes of the login
+        page = pages.render(
+            "submit",
+            benchmarks=BENCHMARKS,
+            reference=REFERENCE,
+            limit=MAX_BYTES,
+            on_space=on_space(),
+            lasting=accounts.storage_lasts(),
+        )
+        pages.view(page, "submit.js")
