@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install pins
 
 demo: .venv/base
 	"$(BIN)/fer-zoo" demo
@@ -21,6 +21,11 @@ lint: .venv/dev
 	"$(BIN)/mypy"
 
 install: .venv/dev
+
+pins: .venv/dev
+	"$(BIN)/uv" pip compile --quiet --upgrade pyproject.toml --group space --no-emit-package spaces --no-annotate \
+	    --python-version 3.12.12 --python-platform x86_64-manylinux_2_28 --only-binary :all: \
+	    --custom-compile-command "make pins" --output-file fer_zoo/publish/requirements.txt
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -28,6 +28,7 @@ class Hub(ThreadingHTTPServer):
         self.repos, self.blobs, self.variables, self.buckets = {}, {}, {}, {}  # a repo is a list of commits
         self.runtime, self.items, self.collections = {"stage": "RUNNING"}, [], 0
         self.changes, self.cut_downloads = [], False
+        self.asked_who, self.failing = 0, None  # a status with which to answer everything
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def commit(self, repo, files):
@@ -58,6 +59,9 @@ class Handler(BaseHTTPRequestHandler):
     def handle_any(self):
         path = self.path.partition("?")[0]
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.asked_who += "whoami" in path
+        if self.server.failing:
+            return self.reply({"error": "Not now"}, self.server.failing)
         public = path.startswith("/lfs/") or (self.command in ("GET", "HEAD") and "whoami" not in path)
         if not public and self.headers.get("Authorization") != f"Bearer {TOKEN}":
             return self.reply({"error": "Invalid credentials in Authorization header"}, 401)
