@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fer_models.analysis import summarise
 from fer_models.checkpoints.files import DEFAULT_MODEL, list_models
 from fer_models.errors import FerZooError, InputError, needs_extra
 from fer_models.faces.face import Face
@@ -12,7 +13,7 @@ from fer_models.recognizer import Recognizer
 if TYPE_CHECKING:
     from fer_models.methods.base import Method
 
-__all__ = ["DEFAULT_MODEL", "Face", "FerZooError", "Recognizer", "list_models", "load_model", "save_model"]
+__all__ = ["DEFAULT_MODEL", "Face", "FerZooError", "Recognizer", "list_models", "load_model", "save_model", "summarise"]
 
 
 # Both import torch only when called, since predicting doesn't need it.

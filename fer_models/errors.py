@@ -45,6 +45,3 @@ def needs_extra(what: str) -> Iterator[None]:
             f"{what} needs {package}, which comes with fer-zoo[{extra}]. In the project's folder, run: "
             f'pip install ".[{extra}]"'
         ) from error
-
-
-needs_training_extra = needs_extra

@@ -1,7 +1,6 @@
 """From a photo to its faces' expressions."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -13,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fer_models.analysis import analyse
 from fer_models.checkpoints.explain import Explanation
 from fer_models.checkpoints.files import DEFAULT_MODEL, HUB_PREFIX, WEIGHTS, list_models, open_checkpoint
 from fer_models.checkpoints.heat import heat_map
@@ -23,9 +23,10 @@ from fer_models.faces.detect import FACE_IN_WINDOW, FINEST, Detection, Detector,
 from fer_models.faces.face import Face
 from fer_models.faces.geometry import clip_box
 from fer_models.faces.read import Draft, Picture, read_draft, read_image
+from fer_models.stream import Frame, frames
 
 if TYPE_CHECKING:
-    from fer_models.stream import Frame
+    from pandas import DataFrame
 
 CHUNK = 256  # faces cut at a time
 
@@ -38,14 +39,14 @@ class Recognizer:
     """
 
     def __init__(self, model: str | Path = DEFAULT_MODEL, threads: int | None = None, device: str = "cpu") -> None:
-        self._threads = _whole_number("threads", threads, most=1024)
+        self.threads = _whole_number("threads", threads, most=1024)
         self.checkpoint = open_checkpoint(model)
         self.name, self.spec = self.checkpoint.config.name, self.checkpoint.config.spec
         self.labels = list(self.spec.labels)
-        self._network = Network(self.checkpoint, self._threads, device)
+        self._network = Network(self.checkpoint, self.threads, device)
         by_name = model in list_models() or str(model).startswith(HUB_PREFIX)
         written = (self.checkpoint.folder / WEIGHTS).stat().st_mtime_ns
-        self._recipe = model if by_name else self.checkpoint.folder, self._threads, device, written
+        self._recipe = model if by_name else self.checkpoint.folder, self.threads, device, written
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (type(self), *self._recipe)
@@ -53,7 +54,7 @@ class Recognizer:
     @property
     def detector(self) -> Detector:
         """Loaded on first use; its `name` says which one it is."""
-        return shared_detector(self._threads)
+        return shared_detector(self.threads)
 
     def predict(
         self,
@@ -102,13 +103,15 @@ class Recognizer:
         photo = read_draft(image)
         return self._read([Portrait.whole(photo.rgb)], [_place(Detection(np.array([0, 0, *photo.size])), photo)])[0]
 
-    def predict_video(self, path: str | Path) -> "Iterator[Frame]":
+    def predict_video(self, path: Picture) -> Iterator[Frame]:
         """A clip's frames, one at a time, each with its faces; people keep their numbers."""
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"path must be a clip's path, not {type(path).__name__}.")
-        from fer_models.stream import frames  # photos don't need FFmpeg
+        return frames(self, path)
 
-        return frames(self, Path(path).expanduser())
+    def analyse(
+        self, sources: Picture | Iterable[Picture], start: float | None = None, end: float | None = None, every: int = 1
+    ) -> "DataFrame":
+        """One table for photos, clips and folders. Of a clip, it has every `every`th frame from `start` to `end` s."""
+        return analyse(self, sources, start, end, every)
 
     def predict_crops(self, crops: Faces | Face | Iterable[Face]) -> np.ndarray:
         """Probabilities (N, len(labels)) for ready-cut faces of any size, grey or RGB, or for any model's results."""

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fer_models import Face, Recognizer, list_models
 from fer_models.checkpoints.files import open_checkpoint
+from fer_models.checkpoints.spec import Spec
+from fer_models.faces.align import cut_faces
 from fer_models.render import lay_heat
 
 ROOT = Path(__file__).parents[1]
@@ -16,11 +17,8 @@ TILE, CAPTION = 144, 22
 
 def row(recognizer: Recognizer, face: Face) -> Image.Image:
     why = recognizer.explain(face)
-    tiles = {
-        name: cv2.cvtColor(cv2.resize(picture, (TILE, TILE), interpolation=cv2.INTER_CUBIC), cv2.COLOR_GRAY2RGB)
-        for name, picture in why.pictures.items()
-    }
-    tiles[f"Heat map: {why.label}"] = lay_heat(tiles["Crop"].copy(), why.heat_map, np.eye(2, 3) * 48 / TILE)
+    tiles = {name: cut_faces(picture, Spec(TILE, 3))[0] for name, picture in why.pictures.items()}
+    tiles[f"Heat map: {why.label}"] = lay_heat(tiles["Crop"].copy(), why.heat_map, np.eye(2, 3) * len(why.crop) / TILE)
     lines = [
         f"{group}: " + ", ".join(f"{k} {v:.2f}" for k, v in values.items()) for group, values in why.readings.items()
     ]
@@ -38,7 +36,7 @@ def row(recognizer: Recognizer, face: Face) -> Image.Image:
 
 if __name__ == "__main__":
     faces = Recognizer().predict(ROOT / "demo" / "examples" / "both.jpg")
-    first_of_each = {open_checkpoint(name).config.method: name for name in reversed(list_models())}
+    first_of_each = {open_checkpoint(name).config.method: name for name in reversed(list_models(ready=True))}
     for method, name in first_of_each.items():
         rows = [row(Recognizer(name), face) for face in faces]
         figure = Image.new("RGB", (max(image.width for image in rows), len(rows) * rows[0].height), "white")

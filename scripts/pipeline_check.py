@@ -6,6 +6,7 @@ Usage: python scripts/pipeline_check.py JAFFE_FOLDER [MODEL]
 import sys
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,11 @@ if __name__ == "__main__":
     items = jaffe.items(Path(sys.argv[1]))
     frames = [read_image(item.path) for item in items]
 
-    def accuracy(crops: list[np.ndarray]) -> float:
+    def accuracy(crops: list[Any]) -> float:
         guesses = recognizer.predict_crops(crops)[:, :7].argmax(1)  # JAFFE has no contempt
         return 100 * float(np.mean([recognizer.labels[k] == i.label for k, i in zip(guesses, items, strict=True)]))
 
-    whole = accuracy([recognizer.predict(frame)[0].crop for frame in frames])
+    whole = accuracy([recognizer.predict(frame)[0] for frame in frames])
     fixed = {
         (side, y): accuracy(
             [frame[y - side // 2 : y + side // 2, 128 - side // 2 : 128 + side // 2] for frame in frames]

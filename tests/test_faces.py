@@ -3,6 +3,8 @@
 import importlib.util
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -13,8 +15,7 @@ from PIL import Image
 
 from fer_models import Recognizer
 from fer_models.errors import DetectorError, InputError
-from fer_models.faces import detect, yunet
-from fer_models.faces.align import cut
+from fer_models.faces import detect, stand_in, yunet
 from fer_models.faces.geometry import resample, similarity
 from fer_models.faces.read import read_draft, read_image
 from tests.material import EXAMPLES, YUNET, busts, encoded, scene
@@ -82,7 +83,8 @@ def test_a_large_jpeg_gives_the_faces_of_its_pixels(recognizer, side, orientatio
     for face, full in zip(faces, wanted, strict=True):
         assert face.box == pytest.approx(full.box, abs=0.03 * side)
         assert face.probabilities == pytest.approx(full.probabilities, abs=0.08)
-        assert np.abs(cut(np.asarray(upright), face.transform).astype(int) - face.crop).mean() < 3
+        again = resample(np.asarray(upright.convert("L")), face.transform, 48, cv2.BORDER_REPLICATE)
+        assert np.abs(again.astype(int) - face.crop).mean() < 3
 
 
 def test_faces_of_twelve_pixels_are_found(recognizer):
@@ -173,30 +175,43 @@ def test_the_graph_made_from_yufaces_weights_matches_yuface(monkeypatch):
 
 
 @needs_yuface
-def test_a_hub_that_hangs_is_not_waited_for_again(monkeypatch, caplog):
+def test_a_hub_that_hangs_is_not_waited_for_again(hub_cache, monkeypatch, caplog):
     calls = []
-    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **k: (calls.append(a), time.sleep(20)))
     assert [yunet.locate()[0] for _ in range(2)] == ["yuface", "yuface"]
-    assert len(calls) == 1 and "yuface" in caplog.text
+    assert len(calls) == 1 and caplog.text.count("did not answer") == 2
+
+
+@pytest.fixture
+def hub_cache(tmp_path, monkeypatch):
+    """Where the Hub's client would keep the detector."""
+    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    folder = tmp_path / "models--opencv--face_detection_yunet" / "snapshots" / yunet.REVISION
+    folder.mkdir(parents=True)
+    return folder / yunet.FILE
 
 
 @needs_yunet
-@pytest.mark.parametrize("intact", [True, False])
-def test_the_hubs_file_is_used_only_if_its_hash_is_right(monkeypatch, intact):
-    def download(repository, file, revision, local_dir):
-        local_dir.mkdir()
-        (local_dir / file).write_bytes(YUNET.read_bytes() + b"x" * (not intact))
+@pytest.mark.parametrize("failed_before", [False, True])
+def test_offline_the_detector_comes_from_the_hubs_cache(hub_cache, failed_before):
+    if failed_before:
+        with suppress(DetectorError):
+            yunet.locate()
+    hub_cache.write_bytes(YUNET.read_bytes())
+    assert yunet.locate() == ("yunet", hub_cache)
+    hub_cache.unlink()
+    assert yunet.locate()[1].read_bytes() == YUNET.read_bytes()
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    assert bool(yunet._from_hub(patient=True)) == intact
 
-
-def test_with_no_detector_the_error_says_how_to_supply_one(monkeypatch):
-    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
-    monkeypatch.setattr(yunet, "_from_hub", lambda patient: None)
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(DetectorError, match="FER_ZOO_DETECTOR"):
+@pytest.mark.parametrize("cause", ["HF_HUB_OFFLINE is set", "wrong hash", "No space left", "Unforeseen"])
+def test_with_no_detector_the_error_gives_the_cause_and_the_remedy(hub_cache, monkeypatch, cause):
+    monkeypatch.setattr(stand_in, "library", lambda: None)
+    if cause == "wrong hash":
+        hub_cache.write_bytes(b"something else")
+    elif fault := {"No space left": OSError(28, cause), "Unforeseen": KeyError(cause)}.get(cause):
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=fault))
+    with pytest.raises(DetectorError, match=f"{cause}.*FER_ZOO_DETECTOR"):
         yunet.locate()
 
 

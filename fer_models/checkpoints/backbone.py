@@ -34,10 +34,7 @@ class Backbone:
 
     def cached(self) -> Path | None:
         """The file, if it has been downloaded. This never uses the network."""
-        from huggingface_hub import try_to_load_from_cache  # slow to import
-
-        found = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
-        return Path(found) if isinstance(found, str) else None
+        return cached_file(self.repository, self.file, self.revision)
 
     def fetch(self, bar: type | None = None) -> Path:
         """The file, which is downloaded unless it has been. `bar` is a tqdm class in place of the Hub's own."""
@@ -53,3 +50,11 @@ class Backbone:
                 f"{path} has {size:,} bytes, not {self.size:,}. Delete {path.resolve()} and try again."
             )
         return path
+
+
+def cached_file(repository: str, file: str, commit: str) -> Path | None:
+    """By the documented layout of the Hub's cache: importing its client to ask would take a fifth of a second."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    path = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", commit, file)
+    return path if path.is_file() else None

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import errors, hf_hub_download, is_offline_mode, snapshot_download
+import huggingface_hub as client  # which imports each of its parts only when that is used
+from huggingface_hub import errors
 
 from fer_models.errors import HubError
 
@@ -32,7 +33,7 @@ def _cause(error: BaseException) -> str:
         reason = error.server_message or "no reason given"
         return f"the Hub refused ({reason}). Your token may be wrong, or lack the permission."
     if isinstance(error, errors.LocalEntryNotFoundError):
-        if is_offline_mode():
+        if client.is_offline_mode():
             return "HF_HUB_OFFLINE is set, and there is no whole copy in the cache."
         reason = str(error.__cause__ or "no reason given").strip().partition("\n")[0]
         return f"the Hub refused or can't be reached ({reason}), and there is no whole copy in the cache."
@@ -45,10 +46,12 @@ def download(address: str, files: Sequence[str], repo_type: str = "model") -> Pa
     """The folder that holds `files` of `owner/repo[@revision]`; the cached one if the Hub is out of reach."""
     repo, _, revision = address.partition("@")
     with hub_errors(address):
-        return Path(snapshot_download(repo, repo_type=repo_type, revision=revision or None, allow_patterns=list(files)))
+        return Path(
+            client.snapshot_download(repo, repo_type=repo_type, revision=revision or None, allow_patterns=list(files))
+        )
 
 
 def download_file(repo: str, file: str, revision: str, bar: type | None = None) -> Path:
     """One file, into the Hub's cache. `bar` is a tqdm class in place of the Hub's own."""
     with hub_errors(repo):
-        return Path(hf_hub_download(repo, file, revision=revision, tqdm_class=bar))
+        return Path(client.hf_hub_download(repo, file, revision=revision, tqdm_class=bar))

@@ -52,7 +52,7 @@ def predicting_graph(checkpoint: Checkpoint, int8: bool = False) -> tuple[Messag
     tensors = checkpoint.tensors(weight_shapes(model))
     keep_outputs(model.graph, slice(1))
     if int8:
-        use_int8(model, tensors)
+        use_int8(model, tensors, dense=checkpoint.config.backbone is not None)
     del model.graph.input[1:], model.metadata_props[:]
     used = {name for node in model.graph.node for name in node.input}
     return model, {name: tensor for name, tensor in tensors.items() if name in used}

@@ -104,15 +104,3 @@ def _with_channels(pixels: np.ndarray, spec: Spec) -> np.ndarray:
 def _to_crop(frame: np.ndarray, spec: Spec) -> np.ndarray:
     place = spec.alignment
     return spec.size * then(frame, np.array([[place.face, 0, place.x], [0, place.face, place.y]]))
-
-
-def to_crop(face: Detection) -> np.ndarray:
-    return _to_crop(similarity(face.centre, (0, 0), 1 / face.size, face.tilt), Spec())
-
-
-def cut(rgb: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    return _with_channels(resample(rgb, transform, Spec().size, cv2.BORDER_REPLICATE), Spec())
-
-
-def ready_cut(picture: Picture) -> np.ndarray:
-    return _cut(picture, Spec())

@@ -65,6 +65,7 @@ class Classifier(Protocol):
     name: str
     labels: list[str]
     spec: Spec
+    threads: int | None
 
     @property
     def detector(self) -> Detector: ...

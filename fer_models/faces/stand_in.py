@@ -1,6 +1,7 @@
 """YuNet as an ONNX graph, from the weights built into its authors' `yuface` package.
 
-They are the Hub file's weights to three digits. ONNX Runtime runs them several times faster than yuface does.
+They are the Hub file's weights to three digits. They are read from its library because its public `detect` takes
+five times as long as ONNX Runtime does, and rounds every box and landmark down to whole pixels.
 """
 
 import ctypes

@@ -7,17 +7,19 @@ import operator
 import os
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from fer_models.checkpoints.backbone import cached_file
 from fer_models.checkpoints.graphs import Message, Model
 from fer_models.checkpoints.runtime import session
-from fer_models.errors import DetectorError
+from fer_models.errors import DetectorError, FerZooError
 from fer_models.faces import stand_in
-from fer_models.storage import home
+from fer_models.storage import home, write_bytes
 
 REPOSITORY, FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
 REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
@@ -93,42 +95,58 @@ def locate() -> tuple[str, Path]:
     if supplied := os.environ.get("FER_ZOO_DETECTOR"):
         return "yunet", Path(supplied).expanduser()
     library = stand_in.library()
-    if path := _from_hub(patient=not library):
-        return "yunet", path
-    if not library:
-        raise DetectorError(
-            f"The face detector can't be downloaded. Get {FILE} from https://huggingface.co/{REPOSITORY} "
-            "and set FER_ZOO_DETECTOR to its path."
-        )
-    log.warning("The Hub's face detector can't be downloaded; using the same network from yuface.")
-    return "yuface", library
+    try:
+        return "yunet", _from_hub(patient=not library)
+    except FerZooError as error:
+        if not library:
+            raise DetectorError(
+                f"The face detector can't be downloaded. {error} Get {FILE} from https://huggingface.co/{REPOSITORY} "
+                "and set FER_ZOO_DETECTOR to its path."
+            ) from error
+        log.warning("The face detector can't be downloaded, so the same network from yuface is used. %s", error)
+        return "yuface", library
 
 
-def _from_hub(patient: bool) -> Path | None:
-    folder = home() / "detector"
-    path, failed = folder / FILE, folder / "unreachable"
+def _from_hub(patient: bool) -> Path:
+    """By way of the Hub's cache. A copy is kept, so that later runs need not import the Hub's client."""
+    copy, failed = home() / "detector" / FILE, home() / "detector" / "unreachable"
+    if _intact(copy):
+        return copy
+    waiting = not patient and failed.exists() and time.time() - failed.stat().st_mtime < RETRY_AFTER
+    if waiting and not cached_file(REPOSITORY, FILE, REVISION):
+        raise DetectorError(failed.read_text("utf-8", "replace"))
+    try:
+        path = _download(60 if patient else 2)
+    except FerZooError as error:
+        with suppress(OSError):  # a read-only home must not stop a prediction
+            write_bytes(failed, str(error).encode(errors="replace"))
+        raise
+    with suppress(OSError):
+        write_bytes(copy, path.read_bytes())
+    return path
 
-    def intact() -> bool:
-        return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256
+
+def _download(seconds: float) -> Path:
+    from fer_models.checkpoints.hub import download_file
+
+    result: Future[Path] = Future()
 
     def download() -> None:
-        with suppress(Exception):  # whatever the cause, the caller finds no file
-            path.unlink(missing_ok=True)
-            hf_hub_download(REPOSITORY, FILE, revision=REVISION, local_dir=folder)
-
-    if intact():
-        return path
-    if not patient and failed.exists() and time.time() - failed.stat().st_mtime < RETRY_AFTER:
-        return None
-    from huggingface_hub import hf_hub_download
+        try:
+            result.set_result(download_file(REPOSITORY, FILE, REVISION))
+        except Exception as error:  # whatever it is, the caller reports it
+            result.set_exception(error if isinstance(error, FerZooError) else DetectorError(repr(error)))
 
     # The client's own time-outs and retries add up to minutes on a network that drops packets.
-    worker = threading.Thread(target=download, daemon=True)
-    worker.start()
-    worker.join(60 if patient else 2)
-    if intact():
-        return path
-    with suppress(OSError):  # a read-only home must not stop a prediction
-        folder.mkdir(parents=True, exist_ok=True)
-        failed.touch()
-    return None
+    threading.Thread(target=download, daemon=True).start()
+    try:
+        path = result.result(seconds)
+    except TimeoutError as error:
+        raise DetectorError(f"The Hub did not answer in {seconds} seconds.") from error
+    if not _intact(path):
+        raise DetectorError(f"{path.resolve()} has the wrong hash; delete it.")
+    return path
+
+
+def _intact(path: Path) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256

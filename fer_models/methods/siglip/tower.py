@@ -66,6 +66,6 @@ class Tower(nn.Module):
         self.register_buffer("placing", resampled[0].flatten(1).T.contiguous(), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        positions = self.placing @ self.get_parameter("embeddings.position_embedding.weight")
+        positions = self.placing @ self.embeddings["position_embedding"].weight
         patches = self.embeddings["patch_embedding"](images).flatten(2).transpose(1, 2)
         return self.encoder["layers"]((patches + positions).contiguous())
