@@ -3,10 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 from gradio import FileData
+from starlette.requests import HTTPConnection
 
 from demo import accounts, clips, photos, zoo
 from demo.server.files import CLIP_BYTES, PHOTO_BYTES, taking
@@ -29,7 +30,7 @@ def _publish(function: Callable[..., Any], share: Share) -> None:
     @functools.wraps(function)
     async def endpoint(request: gr.Request, *arguments: Any) -> Any:
         try:
-            return await share.run(request, function, *arguments)
+            return await share.run(cast(HTTPConnection, request), function, *arguments)
         except FerZooError as error:  # Gradio would hide the message
             raise gr.Error(str(error), print_exception=False) from None
 

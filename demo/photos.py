@@ -47,7 +47,7 @@ class Photo:
     def chosen(self, action: Action) -> int:
         """The face that was picked, or else the largest."""
         numbers = range(len(self.faces))
-        if action.fields.get("face") in map(str, numbers):
+        if action.fields.get("face", "") in map(str, numbers):
             return int(action.fields["face"])
         return max(numbers, key=lambda number: self.faces[number].box[2])
 

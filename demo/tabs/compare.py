@@ -12,7 +12,8 @@ from demo.tabs import looking
 
 
 def values(photo: Photo, action: Action) -> dict[str, Any]:
-    face, cards = photo.faces[photo.chosen(action)], []
+    face = photo.faces[photo.chosen(action)]
+    cards: list[dict[str, Any]] = []
     names = [name for name in zoo.names() if zoo.is_at_hand(name) or name == action.fields.get("add")]
     for name in names:
         recognizer = zoo.recognizer(name, action.tell)
