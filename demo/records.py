@@ -2,23 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterable
 from typing import Any, TextIO
 
-from fer_models import Face
 from fer_models.analysis import Reading, Record, Table
 from fer_models.storage import spreadsheet_text, terminal_text
-from fer_models.stream import Frame
 
 TEXT_FORMATS = ("table", "json", "jsonl", "csv", "tsv")
-
-
-def photo_records(source: str, faces: Iterable[Face]) -> list[Record]:
-    return Reading(source, list(faces)).records()
-
-
-def clip_records(source: str, frame: Frame) -> list[Record]:
-    return Reading.of(source, frame).records()
 
 
 class TextWriter:
