@@ -12,6 +12,7 @@ import numpy as np
 from fer_models.errors import InputError
 from fer_models.faces.detect import Detection
 from fer_models.faces.face import Classifier, Face
+from fer_models.faces.geometry import clip_box, shrink
 from fer_models.faces.read import Draft, Picture, read_draft
 from fer_models.faces.span import WHOLE, Span
 from fer_models.faces.threads import ahead
@@ -32,12 +33,19 @@ class Frame:
     image: np.ndarray
     faces: list[Face]  # each with `person`, `smoothed_label` and `smoothed_probabilities` too
 
-    def annotated(self) -> np.ndarray:
-        marks = [
-            (face.box, face["smoothed_label"], f"{face['person']} {face['smoothed_label']}" + "?" * face["uncertain"])
-            for face in self.faces
-        ]
-        return draw_boxes(self.image.copy(), marks)
+    def annotated(self, long_side: int | None = None) -> np.ndarray:
+        return annotate(self.image, self.faces, long_side)
+
+
+def annotate(rgb: np.ndarray, faces: list[Face], long_side: int | None = None) -> np.ndarray:
+    """A copy, no longer than `long_side`, with each face's number and label: in a stream, its smoothed one."""
+    shown, marks = shrink(rgb, long_side or max(rgb.shape)).copy(), []
+    for number, face in enumerate(faces, start=1):
+        label = face.get("smoothed_label", face.label)
+        doubt = "?" * face.get("uncertain", face.probabilities[label] < UNCERTAIN)
+        box = clip_box(np.array(face.box) * len(shown) / len(rgb), *shown.shape[1::-1])
+        marks.append((box, label, f"{face.person or number} {label}{doubt}"))
+    return draw_boxes(shown, marks, list(faces[0].probabilities) if faces else ())
 
 
 class Smoother:

@@ -38,15 +38,25 @@ def scene(*placed, size=(640, 360)):
     return np.asarray(frame)
 
 
-def write_clip(path, frames, times=None, rotation=0, codec="libx264"):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuv420p"
-        if rotation:
-            stream.set_display_rotation(rotation)
+def write_clip(path, frames, times=None, rotation=0, codec="libx264", mirror=False, aspect=1, sound=0, **options):
+    """At 25 frames a second unless `times` are given, with `sound` seconds of silence. `options` are the muxer's."""
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=25, options={"g": "10"})
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuv420p"
+        if codec != "libx264":  # or they would spend nearly all on the first frames
+            stream.codec_context.bit_rate = 2_000_000
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
+        if aspect != 1:
+            stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
+        if sound:
+            track = container.add_stream("aac", rate=8000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux([*track.encode(silence), *track.encode()])
         for index, rgb in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24")
             if times:

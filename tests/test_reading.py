@@ -1,5 +1,6 @@
 """However a photo arrives, the answer is the clean photo's."""
 
+import base64
 import io
 import json
 import struct
@@ -35,6 +36,8 @@ def grey(rgb):
 
 EXACT = {
     "bytes": lambda rgb: encoded(Image.fromarray(rgb), "PNG"),
+    "file object": lambda rgb: io.BytesIO(encoded(Image.fromarray(rgb), "PNG")),
+    "data uri": lambda rgb: "data:image/png;base64," + base64.b64encode(encoded(Image.fromarray(rgb), "PNG")).decode(),
     "pillow": Image.fromarray,
     "strided": lambda rgb: np.repeat(rgb, 2, axis=1)[:, ::2],
     "reversed view": lambda rgb: rgb[..., ::-1].copy()[..., ::-1],
@@ -102,6 +105,45 @@ def test_hidden_pixels_stay_hidden(recognizer, smile):
     assert recognizer.predict(np.dstack([smile, np.zeros(smile.shape[:2], np.uint8)])) == []
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("ending", [".tiff", ".png"])
+def test_fewer_than_16_bits_in_a_16_bit_file(smile, bits, ending):
+    deep = (smile * ((2**bits - 1) / 255)).round().astype(np.uint16)
+    assert np.array_equal(read_image(cv2.imencode(ending, deep[..., ::-1])[1].tobytes()), smile)
+    assert np.array_equal(read_image(cv2.imencode(ending, deep[..., 0])[1].tobytes())[..., 0], smile[..., 0])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_needs_no_end_marker_but_all_of_its_pixels(smile, options):
+    content = encoded(Image.fromarray(smile), "JPEG", **options)
+    for cut in (1, 2):
+        assert np.array_equal(read_image(content[:-cut]), read_image(content))
+        assert read_draft(content[:-cut], 100).in_full().size == smile.shape[1::-1]
+    for length in (len(content) - 40, len(content) // 2, content.rfind(b"\xff\xd3") % (len(content) - 99)):
+        with pytest.raises(InputError, match="truncated"):
+            read_image(content[:length])
+
+
+def test_a_file_object_is_read_from_its_start_and_left_open(smile, tmp_path):
+    Image.fromarray(smile).save(file := io.BytesIO(), "PNG")
+    assert np.array_equal(read_image(file), smile) and np.array_equal(read_image(file), smile)
+    (tmp_path / "a.png").write_bytes(file.getvalue())
+    with (tmp_path / "a.png").open() as text, pytest.raises(InputError, match=r"a\.png is open as text"):
+        read_image(text)
+
+
+@pytest.mark.parametrize("text", ["data:image/png;base64,QUJD" + "A" * 9000, "data:;base64,A", "QUJD" * 9000, "a\0"])
+def test_an_error_does_not_repeat_a_long_string(text):
+    with pytest.raises(InputError) as error:
+        read_image(text)
+    assert len(str(error.value)) < 200
+
+
+def test_a_raw_photo_s_preview_is_not_taken_for_the_photo(smile):
+    with pytest.raises(InputError, match="raw file"):
+        read_image(encoded(Image.fromarray(smile), "TIFF", tiffinfo={254: 1, 330: 8}))
+
+
 def claims_size(side):
     png = bytearray(encoded(Image.new("L", (1, 1)), "PNG"))
     png[16:24] = struct.pack(">II", side, side)
@@ -139,7 +181,7 @@ def test_what_is_no_picture_is_refused(value):
 
 def test_results_are_plain_python(clean):
     (face,) = json.loads(json.dumps(clean))
-    assert list(face) == ["label", "probabilities", "box", "landmarks"]
+    assert list(face) == ["label", "probabilities", "box", "landmarks", "score", "pose"]
     assert {type(value) for value in clean[0].box} == {int}
     assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)
 

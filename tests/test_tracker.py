@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from fer_models.faces.detect import Detection
 from fer_models.faces.pace import SCAN_EVERY
-from fer_models.faces.track import REMEMBERED, Tracker
+from fer_models.faces.track import REMEMBERED, Tracker, _cheapest_pairs
 
 COLOURS = [(220, 40, 40), (40, 200, 40), (50, 50, 220), (230, 220, 60)]
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -65,3 +66,13 @@ def test_look_alikes_anywhere_never_share_a_number_in_one_frame(frames):
         people = [track.person for track in tracker.update(oracle, oracle.show(places), index / 2)]
         assert len(people) == len(places) and people == sorted(set(people))
         assert len(tracker.tracks) <= len(places) + REMEMBERED
+
+
+@seeded
+@given(arrays(float, st.tuples(st.integers(0, 6), st.integers(0, 6)), elements=st.floats(0, 1.5), unique=True))
+def test_pairing_in_rounds_is_pairing_the_cheapest_first(costs):
+    pairs = {}
+    for row, column in sorted(np.ndindex(costs.shape), key=costs.__getitem__):
+        if costs[row, column] < 1 and row not in pairs and column not in pairs.values():
+            pairs[row] = column
+    assert _cheapest_pairs(costs) == pairs

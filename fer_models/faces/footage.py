@@ -27,6 +27,7 @@ MAX_SIDE = 16_384
 # Playlists and the like are left out: FFmpeg would open the files and addresses that they list.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,dv,rm,wtv,nut,ivf,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
 _BROADCASTS = ("mpegts", "mpeg")
+_SELF_CHECKING = ("mov", "mpegts")  # an index or counters show their losses, and their padding would pass for one
 _STILLS = ("heic", "heix", "mif1", "avif", "crx ")  # photos in MP4's container, of which FFmpeg would give one tile
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _DECODER = {"max_pixels": str(MAX_PIXELS)}  # so that a header can't make it allocate more
@@ -178,7 +179,7 @@ class Footage:
                     if shift:
                         packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))
                     last = last if packet.dts is None else packet.dts
-                    if unaccounted > 1000 + 2 * usual and self._kind != "mov" and stamp is not None:
+                    if unaccounted > 1000 + 2 * usual and self._kind not in _SELF_CHECKING and stamp is not None:
                         self._lost_bytes.append((stamp + shift) * self._tick)
                     usual, unaccounted = max(usual, unaccounted), 0
                     if packet.is_corrupt and not shift:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from fer_models.errors import InputError
@@ -16,6 +17,7 @@ from fer_models.faces.read import MAX_PIXELS, Picture, Source, decode, is_pictur
 from fer_models.faces.span import WHOLE, Span
 
 _MILLISECOND = Fraction(1, 1000)
+_BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV uses, faster than FFmpeg's own conversion
 
 
 class Clip:
@@ -106,19 +108,22 @@ def _places(damage: list[float]) -> list[str]:
 def writing(path: Path) -> Iterator[Callable[[float, np.ndarray], None]]:
     """Yield a function that appends a frame at a time in seconds, to an MP4 that browsers play."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
-        stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "23"})
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = _MILLISECOND
-        last = -1
+        stream = container.add_stream("libx264", options={"preset": "superfast", "crf": "25"})
+        codec, last = stream.codec_context, -1
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT601
+        stream.time_base = codec.time_base = _MILLISECOND
 
         def append(seconds: float, rgb: np.ndarray) -> None:
             nonlocal last
             if last < 0:  # H.264 wants even sides
-                stream.height, stream.width = (max(2, side // 2 * 2) for side in rgb.shape[:2])
-            frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
+                codec.height, codec.width = (max(2, side // 2 * 2) for side in rgb.shape[:2])
+            if rgb.shape[:2] != (codec.height, codec.width):
+                rgb = cv2.resize(rgb, (codec.width, codec.height))
+            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
             frame.pts = last = max(last + 1, round(seconds * 1000))
             frame.time_base = _MILLISECOND
             container.mux(stream.encode(frame))
 
         yield append
-        container.mux(stream.encode())
+        if last >= 0:
+            container.mux(stream.encode())

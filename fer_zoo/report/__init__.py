@@ -1,0 +1,1 @@
+"""`fer-zoo predict --report`: a page about one run that opens offline."""
