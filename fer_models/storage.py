@@ -163,15 +163,6 @@ def _exchange(one: Path, other: Path) -> bool:
     return hasattr(system, "renamex_np") and system.renamex_np(bytes(one), bytes(other), swap) == 0
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block finishes."""
-    with _scratch(path, path.parent) as scratch:
-        scratch.mkdir()
-        yield scratch / path.name
-        (scratch / path.name).replace(path)
-
-
 def is_hidden(path: Path) -> bool:
     """By the system, an archiver, or a run of ours that is not finished."""
     return path.name.startswith((".", "__MACOSX")) or path.name.endswith(".unfinished")
