@@ -34,7 +34,8 @@ def list_jobs(paths: Iterable[Path], ours: Collection[Path] = ()) -> Iterator[Jo
     names = {path.name for path in real}
     for given in paths:
         for path, found in find(given):
-            if not (found and names & set(path.parts[-2:]) and any(map(path.resolve().is_relative_to, real))):
+            written = names.intersection(path.parts[-2:]) and any(map(path.resolve().is_relative_to, real))
+            if not (found and (written or (path.suffix == ".part" and path.name.startswith(".")))):
                 yield Job(path, found, stamp(path))
 
 
