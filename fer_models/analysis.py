@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from fer_models.errors import InputError
 from fer_models.faces import read
@@ -26,6 +25,7 @@ from fer_models.stream import Frame, frames
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+    from tqdm import tqdm
 
 Record = dict[str, Any]
 
@@ -154,8 +154,10 @@ def _pages(source: Picture | Source, span: Span, long_side: int | None) -> Itera
             yield page, read.decode(image, source, long_side)
 
 
-def progress_bar(files: int, shown: bool = True) -> tqdm:
+def progress_bar(files: int, shown: bool = True) -> "tqdm":
     """It appears after two seconds, and moves through a clip as well as between files."""
+    from tqdm import tqdm
+
     return tqdm(
         total=files,
         bar_format="{percentage:3.0f}%|{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]",

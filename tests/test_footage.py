@@ -82,6 +82,12 @@ def test_longer_sound_and_pauses_are_no_damage(tmp_path, name):
     assert [seconds for _, seconds, _ in frames] == pytest.approx(times, abs=0.002) and not error
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.wmv", "wmv2"), ("a.webm", "libvpx")])
+def test_a_stuttering_recording_is_no_damage(tmp_path, name, codec):
+    frames, error = read(write_clip(tmp_path / name, FRAMES, [n / 25 + n // 5 / 2 for n in range(75)], codec=codec))
+    assert [frame[0] for frame in frames] == list(range(75)) and not error
+
+
 def test_joined_recordings_run_on(tmp_path):
     frames, _ = read(write_clip(tmp_path / "a.ts", FRAMES[:25]).read_bytes() * 2)
     assert [frame[:2] for frame in frames] == [(n, round(n / 25, 3)) for n in range(50)]

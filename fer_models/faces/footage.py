@@ -6,6 +6,7 @@ FFmpeg plays what it can and says little about the rest, so damage is worked out
 import heapq
 import math
 import os
+import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ MAX_SIDE = 16_384
 # Playlists and the like are left out: FFmpeg would open the files and addresses that they list.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,dv,rm,wtv,nut,ivf,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
 _BROADCASTS = ("mpegts", "mpeg")
-_SELF_CHECKING = ("mov", "mpegts")  # an index or counters show their losses, and their padding would pass for one
+_PADDED = ("mov", *_BROADCASTS)  # their padding would pass for lost bytes, and losses show in other ways
 _STILLS = ("heic", "heix", "mif1", "avif", "crx ")  # photos in MP4's container, of which FFmpeg would give one tile
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _DECODER = {"max_pixels": str(MAX_PIXELS)}  # so that a header can't make it allocate more
@@ -85,10 +86,12 @@ class Footage:
         self.seconds = container.duration / av.time_base if container.duration else None
         if self._kind == "avi" and stream.frames:  # FFmpeg shortens the length to suit the file's size
             self.seconds = stream.frames * self._tick
-        self._cut_short = _is_cut_short(self._kind, head, size)
+        stated, self._padding = _asf_sizes(head) if self._kind == "asf" else (0, 0)
+        self._cut_short = size < stated or (self._kind == "mpegts" and all(size % block for block in (188, 192, 204)))
         self.share_read = 0.0
         self.origin = math.inf  # when the first frame is shown, or would have been
         self.damage: list[float] = []  # the times, on the file's own clock, at which something is wrong
+        self.gaps: list[float] = []  # and those at which the frames lost to it start and end
         self._reached = 0.0  # the end of the last packet of any track
         self._lost_bytes: deque[float] = deque(maxlen=9)  # the times of packets that came after some
 
@@ -114,7 +117,7 @@ class Footage:
                 self.origin = min(self.origin, due, seconds)
                 gap = (due, seconds) if seconds - due > self._step / 2 else gap
                 if gap and self._is_troubled(*gap):  # the sign may come a few frames after it
-                    self.damage += gap
+                    self.gaps += gap
                     number, gap = number + round((gap[1] - gap[0]) / self._step), None
                 if frame.is_corrupt:
                     self.damage.append(seconds)
@@ -138,7 +141,8 @@ class Footage:
     @property
     def is_truncated(self) -> bool:
         """Once every frame is read: the file says that it is longer."""
-        return self._cut_short or self._reached < (self.seconds or 0) - max(0.2, 2.5 * self._step)
+        stated = 0 if self._kind in ("asf", *_BROADCASTS) else self.seconds or 0  # these are told by their size
+        return self._cut_short or self._reached < stated - max(0.2, 2.5 * self._step)
 
     def _from_key_frame(self, seconds: float) -> Iterator[tuple[Any, bool]]:
         """Each packet and whether to decode it, then None. Unlike a seek, this lets the skipped be counted."""
@@ -162,7 +166,8 @@ class Footage:
     def _packets(self) -> Iterator[Any]:
         """The video's packets, on a clock that doesn't go back where two recordings were joined."""
         shift, last = 0, None
-        place, unaccounted, usual = None, 0, 0  # bytes between packets are headers, or what the demuxer gave up on
+        # Bytes between packets are headers and padding, or what the demuxer gave up on.
+        place, unaccounted, usual = None, 0, self._padding
         try:
             for packet in self._container.demux():
                 ours = packet.size and packet.stream_index == self._stream.index
@@ -179,7 +184,7 @@ class Footage:
                     if shift:
                         packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))
                     last = last if packet.dts is None else packet.dts
-                    if unaccounted > 1000 + 2 * usual and self._kind not in _SELF_CHECKING and stamp is not None:
+                    if unaccounted > 1000 + 2 * usual and self._kind not in _PADDED and stamp is not None:
                         self._lost_bytes.append((stamp + shift) * self._tick)
                     usual, unaccounted = max(usual, unaccounted), 0
                     if packet.is_corrupt and not shift:
@@ -214,8 +219,7 @@ def _display_matrix(frame: av.VideoFrame) -> list[int]:
     return [1, 0, 0, 0, 1] if stated is None else np.frombuffer(stated, np.int32).tolist()
 
 
-def _is_cut_short(kind: str, head: bytes, size: int) -> bool:
-    """For two containers whose length FFmpeg takes from what is left of the file."""
-    if kind == "asf" and (at := head.find(_ASF_PROPERTIES)) >= 0:
-        return size < int.from_bytes(head[at + 40 : at + 48], "little")
-    return kind == "mpegts" and all(size % packet for packet in (188, 192, 204))
+def _asf_sizes(head: bytes) -> tuple[int, int]:
+    """Of the file and of its blocks, as the header states them. FFmpeg passes on neither."""
+    at = head.find(_ASF_PROPERTIES)
+    return struct.unpack_from("<40xQ48xI", head, at) if 0 <= at <= len(head) - 100 else (0, 0)

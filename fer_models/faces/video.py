@@ -66,7 +66,9 @@ class Clip:
                 yield number, seconds, rgb
             if origin is None or (seconds is None and not stopped):
                 raise InputError(f"{self.name} is damaged: none of its frames can be decoded.")
-            damage = sorted(max(0, clock - origin) for clock in footage.damage)
+            damage = sorted(
+                min(max(0, clock - origin), self.seconds or math.inf) for clock in footage.damage + footage.gaps
+            )
             faults = _places([at for at in damage if span.first <= at < span.last])
             if not stopped and footage.is_truncated:
                 stated = f" of {self.seconds:.1f}" if self.seconds else ""
