@@ -188,7 +188,7 @@ def analyse(
 
     def rows() -> Iterator[list[Any]]:
         watched = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
-        threads = 1 if getattr(recognizer, "threads", None) or len(files) == 1 else cores()
+        threads = 1 if recognizer.threads or len(files) == 1 else cores()
         with progress_bar(len(files), watched) as bar, closing(in_order(work, files, threads)) as found:
             for place, reading in found:
                 bar.update(place + reading.progress - bar.n)

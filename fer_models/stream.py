@@ -127,7 +127,7 @@ def frames(
 
     stream, shots = Stream(recognizer), (clip if isinstance(clip, Clip) else Clip(clip)).read(span)
     if side_threads is None:
-        side_threads = getattr(recognizer, "threads", None) != 1
+        side_threads = recognizer.threads != 1
     with closing(ahead(shots) if side_threads else shots) as decoded:
         sightings = (stream._follow(*shot) for shot in decoded)
         with closing(ahead(sightings) if side_threads else sightings) as followed:

@@ -146,7 +146,7 @@ class Footage:
 
     def _from_key_frame(self, seconds: float) -> Iterator[tuple[Any, bool]]:
         """Each packet and whether to decode it, then None. Unlike a seek, this lets the skipped be counted."""
-        held, key, skipping = [], None, seconds > -math.inf
+        held, key, skipping = list[Any](), None, seconds > -math.inf
         for packet in self._packets():
             if skipping and packet.is_keyframe and packet.pts is not None and packet.pts * self._tick <= seconds:
                 yield from ((earlier, False) for earlier in held)
@@ -204,7 +204,7 @@ class Footage:
         return width
 
     def _rgb(self, frame: av.VideoFrame, width: int, matrix: list[int]) -> np.ndarray:
-        rgb = self._converter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
+        rgb: np.ndarray = self._converter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
         across, down = matrix[0], matrix[4]
         if abs(matrix[1]) > abs(across):
             rgb, across, down = cv2.transpose(rgb), matrix[3], matrix[1]

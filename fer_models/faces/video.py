@@ -121,7 +121,8 @@ def writing(path: Path) -> Iterator[Callable[[float, np.ndarray], None]]:
                 codec.height, codec.width = (max(2, side // 2 * 2) for side in rgb.shape[:2])
             if rgb.shape[:2] != (codec.height, codec.width):
                 rgb = cv2.resize(rgb, (codec.width, codec.height))
-            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
+            planes: np.ndarray = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
+            frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
             frame.pts = last = max(last + 1, round(seconds * 1000))
             frame.time_base = _MILLISECOND
             container.mux(stream.encode(frame))

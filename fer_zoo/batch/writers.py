@@ -71,6 +71,9 @@ def _xlsx(table: Table, file: BinaryIO) -> Iterator[Write]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
+    sheet: Any = None
+    line = 0
+
     def next_sheet() -> Any:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, table.columns)
@@ -89,7 +92,7 @@ def _xlsx(table: Table, file: BinaryIO) -> Iterator[Write]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True, "strings_to_formulas": False}
         book = Workbook(file, options)
-        sheet, line = next_sheet(), 0
+        sheet = next_sheet()
         yield write
         try:
             book.close()
