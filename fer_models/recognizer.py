@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -40,7 +40,7 @@ class Recognizer:
 
     def __init__(self, model: str | Path = DEFAULT_MODEL, threads: int | None = None, device: str = "cpu") -> None:
         self.threads = _whole_number("threads", threads, most=1024)
-        self.checkpoint = open_checkpoint(model)
+        self.checkpoint, self.device = open_checkpoint(model), device
         self.name, self.spec = self.checkpoint.config.name, self.checkpoint.config.spec
         self.labels = list(self.spec.labels)
         self._network = Network(self.checkpoint, self.threads, device)
@@ -55,6 +55,12 @@ class Recognizer:
     def detector(self) -> Detector:
         """Loaded on first use; its `name` says which one it is."""
         return shared_detector(self.threads)
+
+    @cached_property
+    def for_clips(self) -> "Recognizer":
+        """The same model on one thread, unless it is large: a clip's steps run side by side and fill the cores."""
+        alone = self.threads == 1 or self.device.lower() != "cpu" or self.checkpoint.config.macs > 1e9
+        return self if alone else Recognizer(self.checkpoint.folder, threads=1)
 
     def predict(
         self,

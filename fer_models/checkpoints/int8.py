@@ -1,8 +1,9 @@
-"""Running a network's widest 1×1 convolutions, and a large transformer's dense layers, in 8-bit integers.
+"""Running a network's widest 1×1 convolutions in 8-bit integers.
 
 On the last few pixels of a MobileNet, time goes into fetching weights, and these are a quarter of the size.
-Each pixel or token is scaled on its own, so a face's result does not depend on the others in its batch.
-ONNX Runtime's quantisers can't do this: they leave convolutions alone, or scale a whole batch at once.
+Each pixel is scaled on its own, so a face's result does not depend on the others in its batch.
+ONNX Runtime's quantisers can't do this: they skip convolutions, need sample faces, or scale a whole batch at once.
+A transformer's layers are left as they are: with its many tokens to a weight, this kernel is slower than floats.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ FEWEST_WEIGHTS = 100_000  # smaller layers gain less than changing their layout 
 BLOCK = 64  # inputs that share one scale
 
 
-def use_int8(model: Message, tensors: dict[str, np.ndarray], dense: bool) -> None:
+def use_int8(model: Message, tensors: dict[str, np.ndarray]) -> None:
     """Rewrite the graph in place. `tensors` are its weights, which are still named inputs; new ones are added."""
     graph, nodes = model.graph, list(model.graph.node)
     readers = [name for node in nodes for name in node.input]
@@ -21,13 +22,10 @@ def use_int8(model: Message, tensors: dict[str, np.ndarray], dense: bool) -> Non
     graph.ClearField("node")
     folded = set()
     for node in nodes:
-        weighted = node.input[1:] and all(name in tensors for name in node.input[1:])
-        wide = weighted and tensors[node.input[1]].size >= FEWEST_WEIGHTS
-        if not (wide and (_is_pointwise(node, tensors) or (dense and _is_dense(node)))):
+        if not _is_wide_and_pointwise(node, tensors):
             graph.node.extend([] if node.output[0] in folded else [node])
             continue
-        weights, output = tensors[node.input[1]], node.output[0]
-        weights = weights.reshape(weights.shape[:2])
+        weights, output = tensors[node.input[1]][:, :, 0, 0], node.output[0]
         bias = tensors[node.input[2]] if len(node.input) > 2 else np.zeros(len(weights), np.float32)
         if (norm := norms.get(output)) and readers.count(output) == 1:
             gain, shift, mean, variance = (tensors[name] for name in norm.input[1:])
@@ -41,21 +39,15 @@ def use_int8(model: Message, tensors: dict[str, np.ndarray], dense: bool) -> Non
         names = [f"{output}.{part}" for part in ("levels", "scales", "bias")]
         tensors.update(zip(names, ((blocks / scales[..., None] + 128.5).astype(np.uint8), scales, bias), strict=True))
         form = {"K": channels, "N": filters, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
-        pictures = node.op_type == "Conv"  # their channels must come last
-        x = add_node(graph, "Transpose", node.input[:1], perm=[0, 2, 3, 1]) if pictures else node.input[0]
-        inputs = [x, *names[:2], "", "", names[2]]
-        x = add_node(graph, "MatMulNBits", inputs, "" if pictures else output, "com.microsoft", **form)
-        if pictures:
-            add_node(graph, "Transpose", [x], output, perm=[0, 3, 1, 2])
+        x = add_node(graph, "Transpose", node.input[:1], perm=[0, 2, 3, 1])
+        x = add_node(graph, "MatMulNBits", [x, *names[:2], "", "", names[2]], "", "com.microsoft", **form)
+        add_node(graph, "Transpose", [x], output, perm=[0, 3, 1, 2])
     model.opset_import.add(domain="com.microsoft", version=1)
 
 
-def _is_pointwise(node: Message, tensors: dict[str, np.ndarray]) -> bool:
-    given = {a.name: set(a.ints or [a.i]) for a in node.attribute}
+def _is_wide_and_pointwise(node: Message, tensors: dict[str, np.ndarray]) -> bool:
+    if node.op_type != "Conv" or not all(name in tensors for name in node.input[1:]):
+        return False
+    kernel, given = tensors[node.input[1]], {a.name: set(a.ints or [a.i]) for a in node.attribute}
     plain = all(given.get(name, {value}) == {value} for name, value in {"group": 1, "strides": 1, "pads": 0}.items())
-    return node.op_type == "Conv" and plain and tensors[node.input[1]].shape[2:] == (1, 1)
-
-
-def _is_dense(node: Message) -> bool:
-    settings = [attribute(node, *setting) for setting in (("transA", 0), ("transB", 0), ("alpha", 1), ("beta", 1))]
-    return node.op_type == "Gemm" and settings == [0, 1, 1, 1]
+    return plain and kernel.shape[2:] == (1, 1) and kernel.size >= FEWEST_WEIGHTS

@@ -1,5 +1,6 @@
 """Running networks on ONNX Runtime."""
 
+import ctypes
 import os
 import platform
 import re
@@ -24,6 +25,7 @@ SHOWN = "shown"  # the graph's note that names its other outputs: the method's o
 CPU = "CPUExecutionProvider"
 # Pixels in one run. On a CPU, more than 16 small faces are no faster and take more memory.
 CPU_BATCH, DEVICE_BATCH = 40_000, 2_000_000
+SMALL = 10_000  # values in a batch whose working memory is worth keeping, such as the few faces of a frame
 
 Tensors = dict[str, np.ndarray]
 
@@ -52,7 +54,7 @@ def predicting_graph(checkpoint: Checkpoint, int8: bool = False) -> tuple[Messag
     tensors = checkpoint.tensors(weight_shapes(model))
     keep_outputs(model.graph, slice(1))
     if int8:
-        use_int8(model, tensors, dense=checkpoint.config.backbone is not None)
+        use_int8(model, tensors)
     del model.graph.input[1:], model.metadata_props[:]
     used = {name for node in model.graph.node for name in node.input}
     return model, {name: tensor for name, tensor in tensors.items() if name in used}
@@ -106,6 +108,9 @@ class Network:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise CheckpointError(f"{checkpoint.folder / GRAPH} can't be run on {device}: {error}") from error
+        weights.clear()
+        if platform.libc_ver()[0] == "glibc":  # it would keep the space of the copies made while loading
+            ctypes.CDLL(None).malloc_trim(0)
         self._classes = len(spec.labels)
         self._batch = max(1, (CPU_BATCH if on_cpu else DEVICE_BATCH) // spec.size**2)
         self._shrinking = onnxruntime.RunOptions()  # a batch's working memory is given back after its last run
@@ -115,7 +120,7 @@ class Network:
         probabilities = np.empty((len(crops), self._classes), np.float32)
         for start in range(0, len(crops), self._batch):
             part = slice(start, start + self._batch)
-            options = self._shrinking if len(crops) > 1 and part.stop >= len(crops) else None
+            options = self._shrinking if len(crops) > 1 and crops.size > SMALL and part.stop >= len(crops) else None
             probabilities[part] = self._session.run(None, {INPUT: as_input(crops[part])}, options)[0]
         return probabilities
 
