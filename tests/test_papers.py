@@ -1,9 +1,11 @@
 import json
 from dataclasses import replace
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import timm
 import torch
 from scipy.stats import ttest_rel
 
@@ -132,7 +134,8 @@ def test_a_new_expression_starts_from_the_other_generators():
 @pytest.mark.parametrize("method", ABLATIONS)
 def test_every_variant_changes_what_is_learned(method, monkeypatch):
     """From one seed, so a variant that did nothing would give the whole method's very scores."""
-    monkeypatch.setattr(fusion_resnet, "load_pretrained", lambda network, _: network.init_weights(zero_init_last=False))
+    untrained = partial(timm.create_model, in_chans=1, num_classes=0, zero_init_last=False)
+    monkeypatch.setattr(fusion_resnet, "pretrained", lambda name, _: untrained(name).state_dict())
     data, scores = to_batch(laboratory(people=17).split("test"), torch.device("cpu")), set()
     for experiment in (experiments := list(ablation_experiments(method))):
         torch.manual_seed(0)

@@ -14,6 +14,7 @@ from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.labels import check_labels
 from fer_models.training.loop import Batch, Run, Terms
+from fer_models.training.recipe import Recipes
 
 Readings = dict[str, dict[str, Tensor]]
 
@@ -26,6 +27,9 @@ class Method(nn.Module):
     size, channels, alignment = Spec.size, Spec.channels, Alignment()  # the crops that it asks for
     frozen: Backbone | None = None  # tensors that equal this file's, under the same names, are not saved
     trained_on: ClassVar[tuple[str, ...]] = ("fer2013",)  # one checkpoint for each
+    recipes: ClassVar[tuple[Recipes, ...]] = ()  # of all its stages; a checkpoint made under others is out of date
+    teacher: ClassVar[str | None] = None  # the checkpoint whose answers it learns, where they have been prepared
+    new_options: ClassVar[dict[str, Any]] = {}  # for a new network; the defaults are those of the oldest checkpoints
     # Prefixes of the tensors whose first axis has one row per label.
     label_rows: ClassVar[tuple[str, ...]] = ()
 

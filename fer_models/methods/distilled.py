@@ -1,10 +1,9 @@
-"""Ours: a small backbone that learns FER2013's labels and FER+'s votes together, from large teachers."""
+"""Ours: a small backbone that learns FER2013's labels and FER+'s votes together, and from `siglip`."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
-import torch
 import torch.nn.functional as F
 from timm import create_model
 from torch import Tensor, nn
@@ -14,41 +13,48 @@ from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.methods.base import Method, softmax_loss
-from fer_models.methods.layers import load_pretrained
-from fer_models.training.distil import HEADS, distillation_loss, label_loss, train_teachers, validate
-from fer_models.training.loop import Run
+from fer_models.methods.layers import even_levels
+from fer_models.training import heads
+from fer_models.training.damage import KINDS
+from fer_models.training.inputs import pretrained
+from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
+BALANCE = 0.5
 STUDENT = Recipes(
-    cpu=Recipe(32, learning_rate=1.5e-3, weight_decay=0.1, augment=0.9),
-    gpu=Recipe(100, batch=256, weight_decay=0.02),
+    cpu=Recipe(60, learning_rate=1.5e-3, weight_decay=0.1, augment=0.9, damage=0.15, balance=BALANCE),
+    gpu=Recipe(100, batch=256, weight_decay=0.05, damage=0.15, balance=BALANCE),
 )
+CORRECTION = 0.5  # for `heads.merge`, of the checkpoint that is meant for any photo
 
 
 class Distilled(Method):
     card = Card(
         "Distilled MobileNet",
         "A MobileNetV3 on the enlarged face that learns FER2013's labels and FER+'s ten votes per "
-        "image together. With a GPU it learns them from two large teachers; without one, directly.",
+        "image together. It is the fastest model here.",
         "FER Zoo.",
         pretraining="ImageNet, FER+ labels",
         base_model=f"timm/{BACKBONE}",
-        damage=("occlusion", "rotation"),
+        damage=(*KINDS, "occlusion", "rotation"),
     )
     trained_on = ("ferplus", "fer2013")
+    recipes = (STUDENT,)
     label_rows = ("head.",)
+    teacher = "siglip.ferplus"
+    new_options: ClassVar = {"levels": True}
 
-    def __init__(self, labels: Sequence[str], backbone: str = BACKBONE, size: int = 96) -> None:
-        super().__init__(labels, backbone=backbone, size=size)
+    def __init__(self, labels: Sequence[str], backbone: str = BACKBONE, size: int = 96, levels: bool = False) -> None:
+        super().__init__(labels, backbone=backbone, size=size, levels=levels)
         # A bare architecture name: timm would also follow a repository or folder named in a checkpoint.
         architecture = backbone.rpartition(":")[2].partition(".")[0]
         self.backbone: Any = create_model(architecture, in_chans=1, num_classes=0, drop_rate=0.2, drop_path_rate=0.1)
         self.head = nn.Linear(cast(int, self.backbone.head_hidden_size), len(labels))
 
     def features(self, images: Tensor) -> Tensor:
-        enlarged = F.interpolate((images - 0.45) / 0.225, size=self.options["size"], mode="bilinear")
-        return self.backbone(enlarged)
+        images = even_levels(images) if self.options["levels"] else (images - 0.45) / 0.225
+        return self.backbone(F.interpolate(images, size=self.options["size"], mode="bilinear"))
 
     def scores(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
@@ -58,22 +64,25 @@ class Distilled(Method):
         return ferplus.with_both_labels(load_dataset("fer2013"), load_dataset("ferplus"), name)
 
     def fit(self, run: Run) -> None:
+        if not run.fine_tuning:
+            self.backbone.load_state_dict(pretrained(self.options["backbone"], run.inputs))
         if "votes" not in run.train:  # a user's own faces have one set of labels and no teacher
-            if not run.fine_tuning:
-                load_pretrained(self.backbone, self.options["backbone"])
             run.descend("softmax", self, STUDENT, softmax_loss(self.scores), lambda: run.score(self.scores))
             return
-
-        load_pretrained(self.backbone, self.options["backbone"])
-        heads = nn.Linear(self.head.in_features, sum(HEADS))
+        both = nn.Linear(self.head.in_features, sum(heads.HEADS))
 
         def student(images: Tensor) -> Tensor:
-            return heads(self.features(images))
+            return both(self.features(images))
 
-        loss = distillation_loss(student, train_teachers(run)) if run.budget == "gpu" else label_loss(student)
-        both = nn.ModuleList([self.backbone, heads])
-        run.descend("student", both, STUDENT, loss, partial(validate, run, student))
-        with torch.no_grad():
-            own = HEADS.index(len(self.labels))
-            self.head.weight.copy_(heads.weight.split(HEADS)[own])
-            self.head.bias.copy_(heads.bias.split(HEADS)[own])
+        def loss(batch: Batch) -> Terms:
+            logits = student(batch["images"])
+            return heads.label_loss(logits, batch) | (heads.teacher_loss(logits, batch) if "answers" in batch else {})
+
+        run.train["shares"] = heads.class_shares(run.train)
+        run.descend(
+            "student", nn.ModuleList([self.backbone, both]), STUDENT, loss, partial(heads.validate, run, student)
+        )
+        if "contempt" in self.labels:
+            heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE), 0, CORRECTION)
+        else:  # FER2013's own head, with the classes as common as they are there
+            heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE) / heads.shares_seen(run.train, 0), 1, 1)

@@ -86,6 +86,7 @@ class Dmtl(Method):
         "reweighting and pooling.",
         damage=("occlusion", "rotation"),
     )
+    recipes = (SIAMESE,)
     label_rows = ("fine.classify.",)
 
     def __init__(self, labels: Sequence[str], pooling: str = "learned", reweighting: bool = True) -> None:

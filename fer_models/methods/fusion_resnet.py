@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
 from fer_models.methods.base import Method, softmax_loss
-from fer_models.methods.layers import load_pretrained
+from fer_models.training.inputs import pretrained
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
 
@@ -79,6 +79,7 @@ class FusionResnet(Method):
         base_model=f"timm/{BACKBONE}",
         damage=("rotation",),
     )
+    recipes = (SOFTMAX,)
     label_rows = ("resnet.fc.",)
 
     def __init__(self, labels: Sequence[str], alpha: float = ALPHA, dilation: int = 2, attention: bool = True) -> None:
@@ -99,7 +100,7 @@ class FusionResnet(Method):
 
     def fit(self, run: Run) -> None:
         if not run.fine_tuning:
-            load_pretrained(self.resnet, BACKBONE)
+            self.resnet.load_state_dict(pretrained(BACKBONE, run.inputs), strict=False)  # it has no attention
         run.descend("softmax", self, SOFTMAX, softmax_loss(self.scores), lambda: run.score(self.scores))
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:

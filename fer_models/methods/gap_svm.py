@@ -41,7 +41,7 @@ class RbfSvm(nn.Module):
         from sklearn.svm import SVC  # slow to import, and only training needs it
 
         x, y = features.cpu().numpy(), targets.cpu().numpy()
-        gamma = 1 / x.var(0).sum()
+        gamma = 1 / max(x.var(0).sum(), 1e-4)  # barely trained features are all alike, and this must fit fp16
         machines = [SVC(gamma=gamma, cache_size=1000).fit(x, y == k) for k in range(len(self.intercepts))]
         weights = np.zeros((len(x), len(machines)))
         for column, machine in zip(weights.T, machines, strict=True):
@@ -67,6 +67,7 @@ class GapSvm(Method):
         "42(4), 2022, 1253–1259.",
         damage=("occlusion", "rotation"),
     )
+    recipes = (SOFTMAX,)
     label_rows = ("softmax.",)
 
     def __init__(self, labels: Sequence[str], support_vectors: int = 1) -> None:

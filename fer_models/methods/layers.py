@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import torch
-from timm import create_model
 from torch import Tensor, nn
 
 from fer_models.checkpoints.spec import Spec
@@ -22,9 +21,10 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int 
     )
 
 
-def load_pretrained(network: nn.Module, name: str) -> None:
-    """Fill a one-channel network with timm's weights; layers that timm's model lacks stay as they are."""
-    network.load_state_dict(create_model(name, True, in_chans=1, num_classes=0).state_dict(), strict=False)
+def even_levels(images: Tensor) -> Tensor:
+    """Each picture with mean 0 and deviation 1, so that its light and contrast don't matter."""
+    centred = images - images.mean((1, 2, 3), keepdim=True)
+    return centred / (centred.square().mean((1, 2, 3), keepdim=True) + 1e-6).sqrt()
 
 
 def centre_crop(images: Tensor) -> Tensor:

@@ -19,9 +19,9 @@ DIRECTIONS = 70
 NEIGHBOURS = 10
 PRINCIPAL_COMPONENTS = 256
 
-SOFTMAX = Recipes(cpu=Recipe(24, augment=0.7, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
+SOFTMAX = Recipes(cpu=Recipe(24, augment=0.7, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1), share=0.95)
 HINGE = Recipes(
-    cpu=Recipe(2, learning_rate=1e-4, augment=0.7, erase=0.1), gpu=Recipe(10, batch=256, learning_rate=1e-4)
+    cpu=Recipe(2, learning_rate=1e-4, augment=0.7, erase=0.1), gpu=Recipe(10, batch=256, learning_rate=1e-4), share=0.05
 )
 
 
@@ -108,6 +108,7 @@ class OnppCnn(Method):
         "Tan, Ding and Xia. Expression recognition combining normalised orthogonal projection and CNN.",
         damage=("occlusion", "rotation"),
     )
+    recipes = (SOFTMAX, HINGE)
     label_rows = ("dense.6.",)
 
     def __init__(self, labels: Sequence[str], channels: Sequence[str] = CHANNELS, hinge: bool = True) -> None:

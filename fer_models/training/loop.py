@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from fer_models.data.dataset import UNLABELLED, Split
 from fer_models.errors import FerZooError
+from fer_models.faces.align import as_input
 from fer_models.storage import writing
 from fer_models.training import sampling
 from fer_models.training.augment import augment
@@ -36,9 +37,8 @@ SAVE_EVERY = 120  # seconds, at least; on a GPU an epoch takes less than writing
 
 def to_batch(split: Split, device: torch.device) -> Batch:
     """A whole split on the device."""
-    columns = {"images": split.crops[:, None], "targets": split.targets, **split.extra}
-    batch = {name: torch.tensor(column, device=device) for name, column in columns.items()}
-    return batch | {"images": batch["images"] / 255, "targets": batch["targets"].long()}
+    columns = {"images": as_input(split.crops), "targets": split.targets.astype("i8"), **split.extra}
+    return {name: torch.tensor(column, device=device) for name, column in columns.items()}
 
 
 def accuracy(scores: Tensor, targets: Tensor) -> float:
@@ -152,6 +152,11 @@ class Run:
         take.finish(step)
         module.eval()
         self.stages.append({"name": name, "recipe": asdict(recipe), "curve": curve})
+
+    def forget(self) -> None:
+        """Remove the state to resume from."""
+        for file in self.state_files:
+            file.unlink(missing_ok=True)
 
     def _terms(self, recipe: Recipe, loss: Callable[[Batch], Terms], int8: Int8Frozen, rows: Tensor) -> Terms:
         batch = {name: column[rows] for name, column in self.train.items()}

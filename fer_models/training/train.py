@@ -1,83 +1,140 @@
 """Train one checkpoint: choose the data, run the method's stages, calibrate, save."""
 
 import hashlib
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from fer_models.checkpoints.files import CONFIG, list_models, open_checkpoint
+from fer_models.checkpoints.files import CONFIG, FILES, list_models, open_checkpoint
+from fer_models.checkpoints.spec import Spec
 from fer_models.data.dataset import Dataset, Split
-from fer_models.data.registry import open_data
 from fer_models.errors import CheckpointError, InputError
 from fer_models.methods import METHODS, method_class
-from fer_models.training import modules
+from fer_models.methods.base import Method
+from fer_models.storage import check_output
+from fer_models.training import inputs, modules
 from fer_models.training.calibrate import fit_temperature
 from fer_models.training.hardware import processor
 from fer_models.training.loop import Run, accuracy, to_batch
-from fer_models.training.recipe import Budget
+from fer_models.training.settings import Settings
 
 SMOKE_FACES = 24  # of each class
 
-
-@dataclass(frozen=True)
-class Settings:
-    runs: Path = Path("runs")  # checkpoints go in here, and resume state in its `.state`
-    budget: Budget | None = None  # by default, the device's
-    device: str | None = None  # by default, CUDA where there is one
-    seed: int = 0
-    epochs: int | None = None
-    smoke: bool = False
-    overwrite: bool = False
-    minutes: float | None = None
-
-    def torch_device(self) -> torch.device:
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("torch sees no CUDA device here.")
-        return torch.device(self.device or ("cuda" if torch.cuda.is_available() else "cpu"))
-
-    def folder(self, name: str) -> Path:
-        """Where a checkpoint goes. Trial runs are named as such, so that none passes for the real one."""
-        return self.runs / (name + ("-smoke" if self.smoke else "-quick" if self.budget == "quick" else ""))
+log = logging.getLogger(__name__)
 
 
 def checkpoints_of(method: str) -> list[str]:
     return [f"{method}.{data}" for data in method_class(method).trained_on]
 
 
-def train(model: str, settings: Settings, data: str | None = None, output: Path | None = None) -> Path:
-    """Train a zoo checkpoint from the start or, given `data`, fine-tune any checkpoint on it."""
-    model = checkpoints_of(model)[0] if model in METHODS else model
-    device = settings.torch_device()
-    torch.manual_seed(settings.seed)
-    if data:
-        parent, dataset = open_checkpoint(model), open_data(data).for_training(settings.seed)
-        method, origin = parent.config.method, parent.digest()
-        module = modules.relabelled(model, dataset.labels)
-    else:
-        method, origin = model.partition(".")[0], ""
-        if method not in METHODS or model not in checkpoints_of(method):
-            raise InputError(f"'{model}' has no recipe. Choose from {', '.join(list_models())}.")
-        dataset = method_class(method).training_data(model.partition(".")[2])
-        module = method_class(method)(dataset.labels)
+def full_name(model: str) -> str:
+    """A method stands for its first checkpoint."""
+    return checkpoints_of(model)[0] if model in METHODS else model
 
-    folder = output or settings.folder(f"{method}.{dataset.name}")
+
+def prepare(model: str, settings: Settings) -> None:
+    """Download or work out what a zoo checkpoint's recipe needs, into `settings.inputs`."""
+    method, dataset = _recipe_of(full_name(model))
+    kind = method_class(method)
+    if kind.card.base_model.startswith("timm/"):
+        inputs.pretrained(kind.card.base_model.removeprefix("timm/"), settings.inputs)
+    faces = dataset.split("train")
+    if kind.teacher and not (file := inputs.answers_file(kind.teacher, faces, settings.inputs)).exists():
+        batch = to_batch(faces, settings.torch_device())
+        run = Run(batch, batch, settings.chosen_budget(), None, "")
+        teacher = modules.load(kind.teacher).to(run.device)
+        inputs.write_answers(file, partial(run.infer, teacher.both_heads), batch["images"])  # type: ignore[arg-type]
+
+
+def plan(method: str, dataset: Dataset, settings: Settings) -> str:
+    """A hash of all that a zoo checkpoint's training depends on."""
+    chosen = settings.chosen_budget(), settings.epochs, settings.minutes, settings.smoke, method_class(method).recipes
+    return _lineage(dataset.split("train"), settings.seed, repr(chosen))[:16]
+
+
+def is_finished(model: str, settings: Settings) -> bool:
+    """Whether its folder holds just what these settings would make."""
+    if not (settings.folder(model) / CONFIG).exists():
+        return False
+    method, dataset = _recipe_of(model)
+    made = open_checkpoint(settings.folder(model)).config.training.get("plan")
+    return made == plan(method, _with_answers(method, dataset, settings), settings)
+
+
+def train(model: str, settings: Settings, output: Path | None = None, keep_state: bool = False) -> Path:
+    """Train a zoo checkpoint from the start. With `keep_state`, a sibling is to follow that shares its stages."""
+    method, dataset = _recipe_of(model := full_name(model))
+    folder = _free(output or settings.folder(model), settings)
+    kind, dataset = method_class(method), _with_answers(method, dataset, settings)
+    if kind.teacher and "answers" not in dataset.split("train").extra:
+        log.warning("%s learns from the labels alone. For %s to teach it, run with --prepare.", model, kind.teacher)
+    torch.manual_seed(settings.seed)
+    module = modules.new(method, dataset.labels, **kind.new_options)
+    run = _fit(module, method, dataset, settings, folder, {"plan": plan(method, dataset, settings)})
+    siblings = [] if output else [name for name in checkpoints_of(method) if name != model]
+    if not keep_state and all(is_finished(name, settings) for name in siblings):
+        run.forget()
+    return folder
+
+
+def fine_tune(model: str, dataset: Dataset, settings: Settings, output: Path | None = None) -> Path:
+    """Train any checkpoint further, on a dataset that is ready `for_training` at its spec."""
+    parent = open_checkpoint(model)
+    method = parent.config.method
+    folder = _free(output or settings.folder(f"{method}.{dataset.name}"), settings)
+    dataset = replace(dataset, splits={name: dataset.split(name) for name in ("train", "validation")})
+    torch.manual_seed(settings.seed)
+    module, notes = modules.relabelled(model, dataset.labels), {"fine_tuned_from": parent.config.name}
+    _fit(module, method, dataset, settings, folder, notes, parent.digest()).forget()
+    return folder
+
+
+def _recipe_of(model: str) -> tuple[str, Dataset]:
+    method, _, data = model.partition(".")
+    if method not in METHODS or model not in checkpoints_of(method):
+        raise InputError(f"'{model}' has no recipe. Choose from {', '.join(list_models())}.")
+    return method, method_class(method).training_data(data).at(Spec())  # FER2013 has no more to give any model
+
+
+def _with_answers(method: str, dataset: Dataset, settings: Settings) -> Dataset:
+    """With its teacher's answers as a column, if it has one and they have been prepared."""
+    teacher, faces = method_class(method).teacher, dataset.split("train")
+    if not teacher or not (file := inputs.answers_file(teacher, faces, settings.inputs)).exists():
+        return dataset
+    taught = replace(faces, extra=faces.extra | {"answers": inputs.read_answers(file).numpy()})
+    return replace(dataset, splits=dataset.splits | {"train": taught})
+
+
+def _free(folder: Path, settings: Settings) -> Path:
     if (folder / CONFIG).exists() and not settings.overwrite:
         raise CheckpointError(f"{folder} already holds a checkpoint. Choose another --output, or --overwrite.")
-    if settings.smoke:
-        dataset = _sample(dataset)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, not a folder.")
+    for file in FILES:
+        check_output(folder / file, overwrite=settings.overwrite)
+    return folder
+
+
+def _fit(
+    module: Method, method: str, dataset: Dataset, settings: Settings, folder: Path, notes: dict, parent: str = ""
+) -> Run:
+    device, dataset = settings.torch_device(), _sample(dataset) if settings.smoke else dataset
     run = Run(
         to_batch(dataset.split("train"), device),
         to_batch(dataset.split("validation"), device),
-        settings.budget or ("gpu" if device.type == "cuda" else "cpu"),
+        settings.chosen_budget(),
         settings.runs / ".state" / method,
-        _lineage(dataset.split("train"), settings.seed, origin),
+        _lineage(dataset.split("train"), settings.seed, parent),
         settings.seed,
-        fine_tuning=bool(data),
+        fine_tuning=bool(parent),
         smoke=settings.smoke,
         epochs=settings.epochs,
         minutes=settings.minutes,
+        inputs=settings.inputs,
     )
     torch.backends.cudnn.benchmark = True
     module.to(device).fit(run)
@@ -87,26 +144,24 @@ def train(model: str, settings: Settings, data: str | None = None, output: Path 
     record = {
         "data": dataset.name,
         "faces": len(dataset.split("train")),
-        "fine_tuned_from": parent.config.name if data else None,
+        "fine_tuned_from": None,
+        "teacher": module.teacher if "answers" in run.train else None,
         "budget": "smoke" if settings.smoke else run.budget,
         "hardware": processor(device),
         "minutes": round(sum(point["seconds"] for stage in run.stages for point in stage["curve"]) / 60, 1),
         "seed": settings.seed,
         "validation_accuracy": round(accuracy(scores, targets), 2),
+        **notes,
         "stages": run.stages,
     }
     modules.save(module, folder, folder.resolve().name, record)
-    siblings = [] if data or output else checkpoints_of(method)  # they may share this run's stages
-    if all((settings.folder(name) / CONFIG).exists() for name in siblings):
-        for file in run.state_files:
-            file.unlink(missing_ok=True)
-    return folder
+    return run
 
 
-def _lineage(train: Split, seed: int, parent: str) -> str:
+def _lineage(train: Split, seed: int, origin: str) -> str:
     """What a run's result depends on. Checkpoints that learn from the same columns share their stages."""
     columns = [train.crops, *(train.extra.values() or [train.targets])]
-    return hashlib.sha256(b"".join(c.tobytes() for c in columns) + f"{seed}{parent}".encode()).hexdigest()
+    return hashlib.sha256(b"".join(c.tobytes() for c in columns) + f"{seed}{origin}".encode()).hexdigest()
 
 
 def _sample(dataset: Dataset) -> Dataset:

@@ -35,7 +35,7 @@ def reproduce(args: Namespace) -> None:
     if args.record and args.smoke:
         raise InputError("A smoke test's results can't be recorded.")
     with needs_extra("fer-zoo reproduce"):
-        from fer_models.training.train import Settings
+        from fer_models.training.settings import Settings
         from leaderboard.papers import reproduce as running
 
     planned = [*experiments.claim_experiments(method), *experiments.ablation_experiments(method)]

@@ -14,7 +14,7 @@ from fer_models.checkpoints.files import open_checkpoint
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import list_datasets, load_dataset
 from fer_models.storage import write_bytes
-from fer_models.training.train import Settings
+from fer_models.training.settings import Settings
 from leaderboard.papers.experiments import Experiment
 from leaderboard.papers.findings import Finding, Fold
 from leaderboard.papers.trial import trial

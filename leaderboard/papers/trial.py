@@ -15,7 +15,7 @@ from fer_models.methods import method_class
 from fer_models.training import modules
 from fer_models.training.hardware import processor
 from fer_models.training.loop import Run, to_batch
-from fer_models.training.train import Settings
+from fer_models.training.settings import Settings
 from leaderboard.papers.experiments import Experiment
 from leaderboard.papers.findings import Fold
 from leaderboard.papers.folds import deal, with_neutral

@@ -11,12 +11,13 @@ from fer_models.checkpoints.config import Card
 from fer_models.errors import DataError
 from fer_models.methods.base import Method, Readings, copy_rows, named
 from fer_models.methods.cycle_neutral.gans import Generators, average_of, repeat_into
-from fer_models.methods.cycle_neutral.transfer import Transfer
+from fer_models.methods.cycle_neutral.transfer import CYCLE_GANS, LIPS, WARM_UP, Transfer
 from fer_models.methods.layers import conv
 from fer_models.training.loop import Batch, Run, Terms, accuracy
+from fer_models.training.probe import copy_linear
 from fer_models.training.recipe import Recipe, Recipes
 
-FEATURES = Recipes(cpu=Recipe(14, augment=0.6, erase=0.1), gpu=Recipe(100, batch=256))
+FEATURES = Recipes(cpu=Recipe(14, augment=0.6, erase=0.1), gpu=Recipe(100, batch=256), share=0.15)
 
 
 class CycleNeutral(Method):
@@ -28,6 +29,7 @@ class CycleNeutral(Method):
         "Xiao, Zhang, Mao and Huang. Facial expression recognition based on style transfer.",
         damage=("occlusion", "rotation"),
     )
+    recipes = (FEATURES, WARM_UP, LIPS, CYCLE_GANS)
     label_rows = ("one_hot.",)
 
     def __init__(self, labels: Sequence[str]) -> None:
@@ -98,10 +100,7 @@ class CycleNeutral(Method):
         from sklearn.linear_model import LogisticRegression
 
         margins, targets = run.infer(self.margins, run.validation["images"]), run.validation["targets"]
-        fitted = LogisticRegression(C=100, max_iter=5000).fit(margins.cpu(), targets.cpu())
-        for parameter, values in ((self.decision.weight, fitted.coef_), (self.decision.bias, fitted.intercept_)):
-            # With two classes scikit-learn scores only the second, against zero.
-            parameter.zero_()[-len(values) :] = torch.tensor(values).to(parameter)
+        copy_linear(LogisticRegression(C=100, max_iter=5000).fit(margins.cpu(), targets.cpu()), self.decision)
         return {"validation_accuracy": accuracy(self.decision(margins), targets)}
 
     def inherit(self, parent: Method) -> None:

@@ -17,11 +17,15 @@ PAIRS, PERCEPTUAL, UNCHANGED, GATE = 60, 60, 2, 2  # ours
 WARM_UP = Recipes(
     cpu=Recipe(12, 64, 3e-3, betas=(0.8, 0.99), augment=0.4, erase=0),
     gpu=Recipe(80, 128, 3e-3, betas=(0.8, 0.99), augment=0.7, erase=0),
+    share=0.25,
 )
-LIPS = Recipes(cpu=Recipe(4, 64, 3e-3, augment=0.4, erase=0), gpu=Recipe(40, 128, 3e-3, augment=0.7, erase=0))
+LIPS = Recipes(
+    cpu=Recipe(4, 64, 3e-3, augment=0.4, erase=0), gpu=Recipe(40, 128, 3e-3, augment=0.7, erase=0), share=0.1
+)
 CYCLE_GANS = Recipes(
     cpu=Recipe(1, 112, 2e-4, weight_decay=0, betas=(0.5, 0.999), augment=0.4, erase=0, by_class=True),
     gpu=Recipe(40, 224, 2e-4, weight_decay=0, betas=(0.5, 0.999), augment=0.7, erase=0, by_class=True),
+    share=0.5,
 )
 
 
@@ -92,7 +96,7 @@ class Transfer:
         faces = (2 * batch["images"] - 1).view(self.count + 1, -1, 48, 48).transpose(0, 1)
         rows = torch.arange(len(faces), device=faces.device)[:, None]
         others = faces[rows, (self.columns + torch.randint_like(rows, 1, self.count + 1)) % (self.count + 1)]
-        return faces[:, self.columns], others, faces[:, [self.neutral] * self.count]
+        return faces[:, self.columns], others, faces[:, self.neutral, None].repeat(1, self.count, 1, 1)
 
     def cycle_gans(self) -> None:
         """One CycleGAN for each expression, all in one step."""

@@ -13,6 +13,7 @@ from fer_models.data import ferplus
 from fer_models.data.dataset import Dataset
 from fer_models.data.registry import load_dataset
 from fer_models.methods.base import Method
+from fer_models.methods.layers import even_levels
 from fer_models.methods.siglip.tower import Tower
 from fer_models.training import heads as two_heads
 from fer_models.training.damage import KINDS
@@ -47,6 +48,7 @@ class Siglip(Method):
     )
     frozen = BACKBONE
     trained_on = ("ferplus",)
+    recipes = (ADAPTER,)
     label_rows = ("head.",)
 
     def __init__(
@@ -70,7 +72,7 @@ class Siglip(Method):
         """It also takes faces of another size, or grey, so that FER2013 is trained on as it is stored."""
         if images.shape[-1] != self.size:
             images = F.interpolate(images, self.size, mode="bicubic")
-        images = 0.45 * F.layer_norm(images, images.shape[1:], eps=1e-6)
+        images = 0.45 * even_levels(images)
         tokens = self.vision_model(images.expand(-1, 3, -1, -1))
         return F.layer_norm(tokens, tokens.shape[2:]).mean(1)
 
