@@ -139,8 +139,8 @@ def _check_made_for(target: Benchmark, names: Iterable[str]) -> None:
     for name in names:
         if (other := BENCHMARKS.get(canonical_name(name))) and other.pictures != target.pictures:
             raise InputError(
-                f"This file says that it is for {other.name}, but it was sent to {target.name}, which shows other "
-                f"pictures. Send it to {other.name}, or run your model on {target.name}."
+                f"This file, or its name, says that it is for {other.name}, but it was sent to {target.name}, which "
+                f"shows other pictures. Send it to {other.name}, or run your model on {target.name}."
             )
 
 

@@ -174,6 +174,14 @@ def test_evaluating_on_ones_own_folders(study, tmp_path, capsys):
     assert "has none of study's classes (pain)" in run(capsys, "evaluate", DEFAULT_MODEL, "--data", study, status=1)
 
 
+def test_only_the_test_split_is_read(study, capsys):
+    (study / "test").mkdir()
+    (study / "sad").rename(study / "test/sad")
+    (study / "Happiness/torn.jpg").write_bytes(b"\xff\xd8")
+    summary = run(capsys, "evaluate", DEFAULT_MODEL, "--data", study, "--format", "json")
+    assert (summary["split"], summary["n"], summary["unreadable"]) == ("test", 4, 0)
+
+
 def test_a_model_of_other_classes(study, made_up_fer2013, tmp_path, capsys):
     (study / "sad").rename(study / "In pain")
     (tmp_path / "own.py").write_text("def predict(crops): return [{'in pain': 0.9, 'bored': 0.1}] * len(crops)")
@@ -208,6 +216,8 @@ def test_a_timm_classifier(study, tmp_path, capsys):
     timm.models.save_for_hf(network, tmp_path / "net", {"label_names": ["Happy", "Sadness"]})
     summary = run(capsys, "evaluate", "timm:net", "--data", study, "--format", "json")
     assert summary["recall"] == {"happy": 0, "sad": 100}
+    refusal = run(capsys, "evaluate", "timm:net", "--data", study, "--labels", "sad,happy", status=1)
+    assert "--labels says sad,happy, but net itself says happy,sad" in refusal
 
 
 def test_a_transformers_classifier(study, tmp_path, capsys):

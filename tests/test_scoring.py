@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as theirs
 
 from fer_models import list_models
+from fer_models.checkpoints.config import Scores
 from fer_models.checkpoints.files import open_checkpoint
 from fer_models.labels import ALL, BASIC
 from fer_zoo.cli import main
@@ -115,7 +116,11 @@ def test_every_checkpoint_has_current_results_on_every_benchmark():
             assert result.accuracy == pytest.approx(100 * confusion.trace() / confusion.sum(), abs=0.006)
             assert tuple(result.metrics.recall) == result.metrics.labels == benchmark.labels
             assert np.mean([*result.metrics.recall.values()]) == pytest.approx(result.metrics.mean_recall, abs=0.011)
-            assert name == "fer" or result.entry.note == open_checkpoint(name).config.provenance
+            if name != "fer":
+                config, metrics = open_checkpoint(name).config, result.metrics
+                assert (result.entry.note, result.entry.damage) == (config.provenance, config.card.damage)
+                scores = Scores(metrics.faces, metrics.accuracy, metrics.mean_recall, metrics.recall)
+                assert config.scores[benchmark.name] == scores
     assert all(result.entry.link for result in shipped_results() if result.tier == "reported")
 
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from fer_models.data.dataset import Dataset
+from fer_models.data.dataset import SPLITS, Dataset
 from fer_models.data.files import Item, build, some
 from fer_models.errors import DataError
 from fer_models.labels import canonical
@@ -68,5 +68,8 @@ def _depth(root: Path, trails: Trails) -> int:
     return depths[0]
 
 
-def read(root: Path, name: str) -> Dataset:
-    return build(name, items(root))
+def read(root: Path, name: str, held_out: bool = False) -> Dataset:
+    """With `held_out`, only the split that a model would be scored on."""
+    found = items(root)
+    last = max((item.split for item in found), key=SPLITS.index, default=None)
+    return build(name, [item for item in found if item.split == last or not held_out])

@@ -156,8 +156,11 @@ def load_dataset(name: str, splits: Collection[str] = SPLITS) -> Dataset:
     return dataset
 
 
-def open_data(source: str) -> Dataset:
-    """An added dataset by its name, or class folders in a folder or an archive."""
+def open_data(source: str, held_out: bool = False) -> Dataset:
+    """An added dataset by its name, or class folders in a folder or an archive.
+
+    With `held_out`, splits that a model would not be scored on may be left unread.
+    """
     path, name = Path(source).expanduser(), canonical_name(source)
     if source.startswith(ADDED) or not (path.exists() or path.name != source):
         return load_dataset(source.removeprefix(ADDED))
@@ -168,7 +171,8 @@ def open_data(source: str) -> Dataset:
         return load_dataset(name)
     if not (added and name in KNOWN):
         with unpacked(path) as folder:
-            dataset = folders.read(folder, path.resolve().name if path.is_dir() else path.name.partition(".")[0])
+            own_name = path.resolve().name if path.is_dir() else path.name.partition(".")[0]
+            dataset = folders.read(folder, own_name, held_out and not added)
         if not added or _faces(dataset) == _faces(load_dataset(name)):
             return dataset
     raise DataError(

@@ -33,7 +33,7 @@ def compare(args: Namespace) -> int:
     saved = {side: _read(Path(side)) for side in sides if side.lower().endswith(".json")}
     if saved and args.benchmark:
         raise InputError("A result file names its own benchmark, so --benchmark goes only with two models.")
-    dataset = open_data(args.data) if args.data and set(sides) - set(saved) else None
+    dataset = open_data(args.data, held_out=True) if args.data and set(sides) - set(saved) else None
     names = args.benchmark or [result.benchmark for result in saved.values()]
 
     def results(side: str) -> "list[Result]":

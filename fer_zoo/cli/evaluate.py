@@ -92,7 +92,7 @@ def _on_own(contender: "Contender", args: Namespace) -> int:
     from fer_models.data.registry import open_data
     from leaderboard.evaluate import Evaluator
 
-    dataset = open_data(args.data)
+    dataset = open_data(args.data, held_out=True)
     run, (split, _) = Evaluator(contender).on_own(dataset), dataset.held_out()
     if args.output:
         check_output(args.output / f"{run.result.file_stem}.json", overwrite=args.overwrite)
@@ -103,7 +103,7 @@ def _on_own(contender: "Contender", args: Namespace) -> int:
             json.dumps(_summary(run) | {"benchmark": None, "data": dataset.name, "split": split} | left_out, indent=1)
         )
     else:
-        where = f"{dataset.name}'s {split} split" if len(dataset.splits) > 1 else dataset.name
+        where = f"{dataset.name}'s {split} split" if split != "train" else dataset.name
         print_scores(run.metrics, f"{run.result.entry.name} on {where}")
     return report_left_out(dataset)
 

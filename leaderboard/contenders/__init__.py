@@ -11,7 +11,7 @@ from fer_models import Recognizer
 from fer_models.checkpoints.files import WEIGHTS
 from fer_models.checkpoints.spec import Spec
 from fer_models.errors import InputError, needs_extra
-from leaderboard.contenders.base import Contender
+from leaderboard.contenders.base import Contender, class_names
 from leaderboard.contenders.callables import open_worker
 from leaderboard.results import Entry
 
@@ -33,25 +33,26 @@ def open_contender(
     if source.lower().endswith(".onnx"):
         from leaderboard.contenders.onnx_file import from_onnx
 
-        yield from_onnx(Path(source), labels, pixels, spec, threads)
+        yield _relabelled(from_onnx(Path(source), pixels, spec, threads), labels)
     elif library in ("timm", "transformers") and name:
-        _refuse({"--pixels": pixels, "--size or --colour": spec}, source)
         with needs_extra(f"A {library} model"):
             from leaderboard.contenders.libraries import from_library
 
             contender = from_library(library, name, threads)
-        yield replace(contender, labels=labels or contender.labels)
+        yield _relabelled(contender, labels)
     elif match := re.fullmatch(r"(.+\.py|[\w.]+):(\w+)", source):
-        _refuse({"--pixels": pixels}, source)
         with open_worker(python, *match.groups()) as function:
             yield Contender(Entry(name=Path(match[1]).name.removesuffix(".py")), function, labels, spec or Spec())
     else:
         yield from_checkpoint(source, threads)
 
 
-def _refuse(options: dict[str, object], source: str) -> None:
-    if given := [option for option, value in options.items() if value]:
-        raise InputError(f"{source} takes no {given[0]}.")
+def _relabelled(contender: Contender, labels: Sequence[str]) -> Contender:
+    """Given classes replace a model's own, unless they only put those in another order."""
+    given, own = class_names(labels), class_names(contender.labels)
+    if given != own and sorted(given) == sorted(own):
+        raise InputError(f"--labels says {','.join(given)}, but {contender.entry.name} itself says {','.join(own)}.")
+    return replace(contender, labels=given or own)
 
 
 def from_checkpoint(model: str | Path, threads: int | None = None) -> Contender:

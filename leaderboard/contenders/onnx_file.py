@@ -1,7 +1,6 @@
 """Anyone's ONNX classifier."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -23,9 +22,7 @@ PIXELS = {
 }
 
 
-def from_onnx(
-    path: Path, labels: Sequence[str], pixels: str | None, spec: Spec | None, threads: int | None
-) -> Contender:
+def from_onnx(path: Path, pixels: str | None, spec: Spec | None, threads: int | None) -> Contender:
     try:
         model = onnx.load(path)
         content = model.SerializeToString()
@@ -62,7 +59,7 @@ def from_onnx(
     parameters = sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer)
     entry = Entry(name=path.stem, parameters=parameters, file_bytes=len(content))
     ours = json.loads(notes.get("spec", "{}"))  # which `fer-zoo export` writes
-    labels = labels or ours.get("labels") or notes.get("labels", "").replace(",", " ").split()
+    labels = ours.get("labels") or notes.get("labels", "").replace(",", " ").split()
     return Contender(
         entry, function, labels, Spec(max(height, width), channels, Alignment(**ours.get("alignment", {})))
     )
