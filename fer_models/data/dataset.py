@@ -106,11 +106,8 @@ class Dataset:
         targets = self.split(split).targets
         return {label: int((targets == index).sum()) for index, label in enumerate(self.labels)}
 
-    def for_training(self, seed: int, spec: Spec | None = None) -> "Dataset":
-        """Labelled faces only, with a validation split that has every class, taken from train if need be.
-
-        The faces are cut to `spec`, by default FER2013's.
-        """
+    def for_training(self, seed: int, spec: Spec) -> "Dataset":
+        """Labelled faces only, cut to `spec`. Validation has every class, and is taken from train if need be."""
         if len(self.labels) < 2:
             raise DataError(f"Training needs at least two classes; {self.name} has only {self.labels[0]}.")
         if few := [label for label, count in self.counts("train").items() if count < 3]:
@@ -123,4 +120,4 @@ class Dataset:
                 rows = np.flatnonzero(train.targets == index)
                 held[random.choice(rows, max(1, round(VALIDATION_SHARE * len(rows))), replace=False)] = True
             splits |= {"train": train.take(~held), "validation": train.take(held)}
-        return replace(self, splits=splits).at(spec or Spec())
+        return replace(self, splits=splits).at(spec)

@@ -67,7 +67,7 @@ def submit(args: Namespace) -> None:
     print(terminal_text(f"{receipt['message']} Its id is {receipt['id']}."))
 
 
-def _send(url: str, content: bytes, name: str, **fields: Any) -> dict[str, object]:
+def _send(url: str, content: bytes, file_name: str, **fields: Any) -> dict[str, object]:
     from gradio_client import Client, handle_file
 
     token = os.environ.get("FER_ZOO_TOKEN")
@@ -75,8 +75,8 @@ def _send(url: str, content: bytes, name: str, **fields: Any) -> dict[str, objec
         # token=False, or the client would show the user's saved Hub token to whichever server this is.
         client = Client(url, token=False, oauth_token=token, verbose=False, analytics_enabled=False)  # type: ignore[arg-type]
         with TemporaryDirectory() as folder:
-            Path(folder, name).write_bytes(content)
-            return client.predict(handle_file(Path(folder, name)), api_name="/submit", **fields)
+            Path(folder, file_name).write_bytes(content)
+            return client.predict(handle_file(Path(folder, file_name)), api_name="/submit", **fields)
     except Exception as error:  # the client raises whatever its transport does
         raise FerZooError(f"{url}: {error}") from error
 
