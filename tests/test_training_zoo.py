@@ -1,6 +1,7 @@
 """`train --all`, as on a machine with a GPU and no network: two steps of every stage, on noise."""
 
 import socket
+import traceback
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,8 @@ class Capturable(TorchDispatchMode):
             {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags)
         )
         if masked or waits or (func.overloadpacket is aten.lift_fresh and args[0].ndim):
-            self.faults.add(str(func))
+            ours = [f for f in traceback.extract_stack() if "fer_models" in f.filename and "__torch" not in f.name]
+            self.faults.add(f"{func} in {ours[-1].line}")
         return func(*args, **(kwargs or {}))
 
 

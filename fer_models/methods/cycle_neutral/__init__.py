@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
@@ -81,7 +80,7 @@ class CycleNeutral(Method):
         network = nn.Sequential(self.cnn, self.one_hot)
 
         def loss(batch: Batch) -> Terms:
-            wanted = F.one_hot(batch["targets"], len(self.labels))
+            wanted = torch.eye(len(self.labels), device=run.device)[batch["targets"]]
             return {"squared_error": (network(2 * batch["images"] - 1) - wanted).square().sum(1).mean()}
 
         run.descend("features", network, FEATURES, loss, lambda: run.score(lambda x: network(2 * x - 1)))
