@@ -16,6 +16,7 @@ from demo import zoo
 from demo.markup import data_url, hue
 from demo.server.actions import Work, failure, follow
 from demo.server.visitors import CALLS, CAMERAS
+from fer_models import Face
 from fer_models.errors import FerZooError, InputError
 from fer_models.faces.read import read_image
 from fer_models.render import heat_layer
@@ -24,6 +25,7 @@ from fer_models.stream import Stream
 FRAME_PIXELS = 1280 * 1280
 IDLE_SECONDS = 30
 HEAT_MAPS = 2  # the largest faces get one
+HEAT_SHARE = 1 / 3  # of a camera's time, at most
 
 
 class Choices(BaseModel):
@@ -36,6 +38,8 @@ class Camera(Work):
         super().__init__()
         self.choices = Choices()
         self._stream: Stream | None = None
+        self._maps: dict[tuple[str, int, str], str] = {}  # by model, person and class; the oldest first
+        self._next_map = 0.0
 
     def choose(self, text: str) -> None:
         try:
@@ -50,11 +54,21 @@ class Camera(Work):
         stream = self._stream = self._stream or Stream(recognizer, finest=320)
         stream.use(recognizer)
         faces = stream.update(read_image(jpeg, FRAME_PIXELS), time.monotonic()).faces
-        for face in sorted(faces, key=lambda face: -face.box[2])[: HEAT_MAPS * self.choices.heat]:
-            why = recognizer.explain(face, face["smoothed_label"])
-            face.update(heat=data_url(heat_layer(why.heat_map)), transform=why.transform.tolist())
+        self._add_heat(model, sorted(faces, key=lambda face: -face.box[2])[: HEAT_MAPS * self.choices.heat])
         classes = [(label, hue(label, recognizer.labels)) for label in recognizer.labels]
         return {"model": model, "classes": classes, "faces": faces}
+
+    def _add_heat(self, model: str, faces: list[Face]) -> None:
+        """A map costs many frames' work. So they are renewed in turn, and each moves with its face meanwhile."""
+        wanted = {(model, face["person"], face["smoothed_label"]): face for face in faces}
+        self._maps = {key: picture for key, picture in self._maps.items() if key in wanted}
+        if wanted and (started := time.monotonic()) >= self._next_map:
+            key = next(iter(wanted.keys() - self._maps.keys() or self._maps))
+            self._maps.pop(key, None)
+            self._maps[key] = data_url(heat_layer(zoo.recognizer(model).explain(wanted[key], key[2]).heat_map))
+            self._next_map = started + (time.monotonic() - started) / HEAT_SHARE
+        for key, picture in self._maps.items():
+            wanted[key].update(heat=picture, transform=wanted[key].transform.tolist())
 
 
 async def _converse(socket: WebSocket) -> None:

@@ -56,6 +56,12 @@ function drawFaces(faces, heats, colours, { width, height }) {
 function drawChart(classes, now) {
   const pen = chart.getContext("2d");
   pen.reset();
+  pen.font = "22px system-ui, sans-serif";
+  pen.fillStyle = getComputedStyle(chart).getPropertyValue("--fz-soft");
+  pen.fillText("100%", 10, 30);
+  pen.fillText("50%", 10, chart.height / 2 - 8);
+  pen.fillText("0%", 10, chart.height - 14);
+  pen.fillRect(0, chart.height / 2, chart.width, 0.5);
   pen.lineWidth = 4;
   for (const [label, colour] of classes) {
     pen.strokeStyle = colour;

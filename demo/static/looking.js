@@ -35,10 +35,15 @@ async function askAbout(photo, name, choices, turn) {
 
 function show(html) {
   const focused = output.contains(document.activeElement) && document.activeElement.dataset;
-  const scrolled = part(".fz-strip")?.scrollLeft;
+  const scrolled = part(".fz-strip")?.scrollLeft ?? 0;
   output.innerHTML = html;
   output.classList.remove("fz-stale");
-  part(".fz-strip")?.scrollTo(scrolled, 0);
+  const face = part(".fz-strip [aria-pressed=true]");
+  if (face) {
+    const strip = face.parentElement;
+    const left = face.offsetLeft - strip.offsetLeft; // the strip stays where it was, if the chosen face shows there
+    strip.scrollLeft = Math.min(left - 8, Math.max(scrolled, left + face.offsetWidth + 8 - strip.clientWidth));
+  }
   if (!focused) return;
   const same = ({ dataset }) => dataset.pick === focused.pick && dataset.value === focused.value;
   ([...output.querySelectorAll("button")].find(same) ?? output).focus({ preventScroll: true });

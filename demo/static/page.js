@@ -104,6 +104,7 @@ function say(state, sentence = "", { done, again } = {}) {
   done == null ? bar.removeAttribute("value") : (bar.value = done);
   button.hidden = !again;
   button.onclick = again;
+  if (state === "failed") status.scrollIntoView({ block: "nearest" });
   if (focused && !document.activeElement.offsetParent) status.focus({ preventScroll: true });
 }
 

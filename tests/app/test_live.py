@@ -1,10 +1,14 @@
 """Live in Chromium, and each way in which a camera or its connection can fail."""
 
 import json
+from types import SimpleNamespace
 
+from PIL import Image
 from playwright.sync_api import expect
 
-from tests.app.visiting import open_tab, pick_method
+from demo.server import live
+from tests.app.visiting import open_tab, pick_method, two_people
+from tests.material import encoded
 
 CAMERA_IS_OFF = "!document.querySelector('.fz-live video').srcObject"
 
@@ -92,3 +96,15 @@ def test_each_fault_of_the_camera_is_named(page):
         )
         page.get_by_role("button", name="Try again").click()
         expect(page.get_by_role("alert")).to_contain_text(words)
+
+
+def test_heat_maps_take_turns_and_follow_their_faces(monkeypatch):
+    camera, frames = live.Camera(), [encoded(Image.fromarray(frame), "JPEG") for frame in two_people(9)[::4]]
+    camera.choose('{"heat": true}')
+    answers = []
+    for frame in frames:
+        monkeypatch.setattr(live, "time", SimpleNamespace(monotonic=lambda: len(answers) / 10))
+        answers.append(camera.answer(frame)["faces"])
+    assert [sum("heat" in face for face in faces) for faces in answers] == [1, 2, 2]
+    (kept,) = [(a, b) for a, b in zip(*answers[1:], strict=True) if a["heat"] == b["heat"]]
+    assert kept[0]["transform"] != kept[1]["transform"]

@@ -187,6 +187,7 @@ def test_on_a_phone_every_face_in_a_crowd_takes_its_own_tap(visit, app, tmp_path
     for number in (0, 1, 2, 11):
         page.locator(".fz-box").nth(number).tap()  # which fails if something else would take the tap
         expect(page.get_by_alt_text(f"Close-up of face {number + 1}", exact=True)).to_be_visible()
+        expect(page.get_by_role("button", name=f"Face {number + 1} ").first).to_be_in_viewport()
     widths = page.eval_on_selector_all(
         ".fz-box", "all => all.map(b => b.firstElementChild.offsetWidth / b.offsetWidth)"
     )
