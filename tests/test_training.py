@@ -1,5 +1,6 @@
 import copy
 import re
+import shutil
 from itertools import count
 from types import SimpleNamespace
 
@@ -25,7 +26,7 @@ from fer_models.training.step import Step
 from fer_models.training.zoo import small_methods
 from fer_zoo.cli import main
 from tests import tiny_backbone
-from tests.material import class_folders
+from tests.material import EXAMPLES, ROOT, class_folders
 
 
 def train_toy(folder, die_after=None, seed=0, minutes=None, **changes):
@@ -185,28 +186,10 @@ def test_every_method_fine_tunes_on_a_folder(method, crops, tmp_path):
     assert main(command) == 1  # it would replace a finished checkpoint
 
 
-@pytest.mark.parametrize("start", ["distilled.ferplus", "a backbone with an adapter"])
-def test_classes_of_ones_own_with_scores_before_and_after(start, crops, tmp_path, monkeypatch, capsys):
-    if " " in start:
-        start, cache = tiny_backbone.write(tmp_path)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+def test_classes_of_ones_own_with_scores_before_and_after(crops, tmp_path, capsys):
     faces = class_folders(tmp_path / "faces", {"pain": crops[0], "bored": crops[1]})
-    assert (
-        main(
-            [
-                "train",
-                str(start),
-                "--data",
-                str(faces),
-                "--quick",
-                "--runs",
-                str(tmp_path),
-                "-o",
-                str(tmp_path / "mine"),
-            ]
-        )
-        == 0
-    )
+    command = ["train", "distilled", "--data", str(faces), "--quick", "--runs", str(tmp_path)]
+    assert main([*command, "--output", str(tmp_path / "mine")]) == 0
     printed = capsys.readouterr().out
     assert re.findall(r"(Before|After).* n = 2, accuracy ([\d.]+)%", printed) == [
         ("Before", "0.00"),
@@ -242,3 +225,20 @@ def test_a_module_changed_by_hand_can_be_saved(crops, tmp_path):
     module.fine.classify[-1].bias.data[1] = 100
     save_model(module, tmp_path / "mine")
     assert Recognizer(tmp_path / "mine").predict_cropped(crops[0]).label == "disgust"
+
+
+def test_the_worked_example(crops, tmp_path, monkeypatch, capsys):
+    start, cache = tiny_backbone.write(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for folder in ("faces", "new-faces"):
+        class_folders(tmp_path / folder, {"pain": crops[0], "bored": crops[1]})
+    shutil.copy(EXAMPLES / "both.jpg", "photo.jpg")
+    text = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    printed = []
+    with tiny_backbone.using(cache):
+        for line in re.search(r"```sh\n(.*?)```", text, re.S)[1].splitlines():
+            assert main([str(start) if word == "siglip.ferplus" else word for word in line.split()[1:]]) == 0
+            printed.append(capsys.readouterr().out)
+    assert re.findall(r"(Before|After).* n = 2, accuracy (\d+)", printed[0]) == [("Before", "0"), ("After", "100")]
+    assert "n = 16, accuracy 100" in printed[1]
+    assert re.findall(r"^ +\d +(\w+)", printed[2], re.M) == ["pain", "bored"]

@@ -12,7 +12,7 @@ from fer_models.training.augment import augment
 from fer_models.training.loop import Run
 
 VIEWS, MOST_VIEWS = 400, 6  # a few faces are seen several ways each, up to this many views in all and of each
-LOOSENESS = 0.01  # scikit-learn's C, for features of unit spread
+LOOSENESS = 10  # scikit-learn's C, for features whose variances add up to 1
 
 
 def fit_probe(run: Run, features: Callable[[Tensor], Tensor], head: nn.Linear) -> None:
@@ -26,10 +26,11 @@ def fit_probe(run: Run, features: Callable[[Tensor], Tensor], head: nn.Linear) -
             for view in trange(views, desc="Reading the faces", disable=not run.folder)
         ]
     )
-    fitted = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
+    looseness = LOOSENESS / max(seen.var(0).sum().item(), 1e-3)
+    fitted = LogisticRegression(C=looseness, class_weight="balanced", max_iter=1000)
     copy_linear(fitted.fit(seen.cpu(), targets.repeat(views).cpu()), head)
     point = {"step": 1, "seconds": round(time.perf_counter() - started, 4)}
-    run.stages.append({"name": "last layer", "recipe": {"views": views, "C": LOOSENESS}, "curve": [point]})
+    run.stages.append({"name": "last layer", "recipe": {"views": views, "C": looseness}, "curve": [point]})
 
 
 @torch.no_grad()
