@@ -189,7 +189,7 @@ def analyse(
     def rows() -> Iterator[list[Any]]:
         watched = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
         threads = 1 if recognizer.threads or len(files) == 1 else cores()
-        with progress_bar(len(files), watched) as bar, closing(in_order(work, files, threads)) as found:
+        with progress_bar(len(files), watched) as bar, closing(in_order(work, files, threads, _size)) as found:
             for place, reading in found:
                 bar.update(place + reading.progress - bar.n)
                 yield from table.rows(reading)
@@ -198,6 +198,10 @@ def analyse(
     waiting = rows()
     parts = chain([list(islice(waiting, 5000))], iter(lambda: list(islice(waiting, 5000)), []))  # lists are bulky
     return pd.concat([pd.DataFrame(part, columns=list(types)).astype(types) for part in parts], ignore_index=True)
+
+
+def _size(placed: tuple[int, Reading]) -> int:
+    return len(placed[1].faces)
 
 
 def _files(sources: Any) -> Iterator[tuple[Picture, str, bool]]:

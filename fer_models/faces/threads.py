@@ -9,7 +9,7 @@ from queue import Empty, Queue
 from typing import TypeVar
 
 AHEAD = 4  # files begun, for each thread
-HELD = 2000  # events of one file that wait for their turn; a clip with more pauses
+HELD = 2000  # rows of one file that wait for their turn; a clip with more pauses
 STEPS_AHEAD = 4  # frames
 
 Job = TypeVar("Job")
@@ -31,8 +31,13 @@ def ahead(events: Generator[Event]) -> Generator[Event]:
             yield event
 
 
-def in_order(work: Callable[[Job], Iterator[Event]], jobs: Iterable[Job], threads: int) -> Generator[Event]:
-    """The events that one thread would give, in the same order."""
+def in_order(
+    work: Callable[[Job], Iterator[Event]],
+    jobs: Iterable[Job],
+    threads: int,
+    rows: Callable[[Event], int] = lambda _: 1,
+) -> Generator[Event]:
+    """The events that one thread would give, in the same order. `rows` says how large one is."""
     if threads == 1:
         yield from (event for job in jobs for event in work(job))
         return
@@ -44,6 +49,7 @@ def in_order(work: Callable[[Job], Iterator[Event]], jobs: Iterable[Job], thread
             for event in work(job):
                 if stopping.is_set():
                     break
+                events.maxsize = max(2, HELD // max(1, rows(event)))  # a crowd's frames are large
                 events.put(event)
         finally:
             events.put(None)
@@ -69,5 +75,5 @@ def in_order(work: Callable[[Job], Iterator[Event]], jobs: Iterable[Job], thread
             for task, events in begun:
                 task.cancel()
                 with suppress(Empty):  # make room, so that a paused clip wakes and sees the flag
-                    for _ in range(2):
+                    while True:
                         events.get_nowait()

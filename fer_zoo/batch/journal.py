@@ -24,7 +24,7 @@ from fer_zoo.batch.writers import writer
 
 FORMAT = 2
 SAVE_EVERY = 1.0  # seconds
-HELD = 2000  # readings that wait in memory for the next save, at most
+HELD = 2000  # rows that wait in memory for the next save, at most
 COMMAND = ".command.json"
 
 Run = Callable[[Iterable[Job]], Generator[Event]]
@@ -71,7 +71,7 @@ class Journal:
         self._lines: list[bytes] = []
         self._readings: list[Reading] = []
         self._load = lru_cache(4)(self._load_part)
-        self._due, self._parts, self.has_work = time.monotonic() + SAVE_EVERY, 0, False
+        self._due, self._parts, self._rows, self.has_work = time.monotonic() + SAVE_EVERY, 0, 0, False
         self._begin(output, form, command, afresh)
         self._done = self._index()
         self.resumed = self.has_work = bool(self._done)
@@ -89,7 +89,7 @@ class Journal:
                 for job, reading in done:
                     self._note(job, 0, reading)
                     self._note(job, 1, None)
-                    if len(self._lines) >= HELD:
+                    if self._rows >= HELD:
                         self._save(visible=False)
                 self._save(visible=False)
                 write_bytes(stated, ours)
@@ -158,7 +158,7 @@ class Journal:
             if useful := useful or bool(reading and not reading.error):
                 self._note(job, number, reading)
             # In a clip, whose readings are of no use until it ends, saving only frees memory.
-            if len(self._lines) >= HELD or (not reading and time.monotonic() >= self._due):
+            if self._rows >= HELD or (not reading and time.monotonic() >= self._due):
                 self._save()
             yield event
             if not reading:
@@ -166,7 +166,9 @@ class Journal:
 
     def _note(self, job: Job, number: int, reading: Reading | None) -> None:
         self._lines.append(b"%s\t%d\t%s" % (_key(job), number, json.dumps(vars(reading)).encode() if reading else b""))
-        self._readings += [reading] if reading else []
+        if reading:
+            self._readings.append(reading)
+            self._rows += len(reading.faces) or 1
 
     def _save(self, visible: bool = True) -> None:
         if self._lines:
@@ -179,7 +181,7 @@ class Journal:
                 ):
                     for reading in self._readings:
                         write(reading)
-            self._lines, self._readings, self._parts = [], [], self._parts + 1
+            self._lines, self._readings, self._rows, self._parts = [], [], 0, self._parts + 1
         self._due = time.monotonic() + SAVE_EVERY
 
 

@@ -134,4 +134,4 @@ def _events(args: Namespace, span: Span, count: int, jobs: Iterable[Job]) -> Gen
     cv2.setNumThreads(threads or -1)
     side_threads = args.threads is None or threads != 1
     each = partial(work, Recognizer(args.model, threads), span=span, cropped=args.cropped, side_threads=side_threads)
-    return in_order(each, jobs, files)
+    return in_order(each, jobs, files, lambda event: len(event.faces) if isinstance(event, Reading) else 1)
