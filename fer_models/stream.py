@@ -125,9 +125,10 @@ def frames(
     """With `side_threads`, one frame is decoded and another searched while a third's faces are read."""
     from fer_models.faces.video import Clip  # photos and cameras need no FFmpeg
 
-    stream, shots = Stream(recognizer), (clip if isinstance(clip, Clip) else Clip(clip)).read(span)
+    shots = (clip if isinstance(clip, Clip) else Clip(clip)).read(span)
     if side_threads is None:
         side_threads = recognizer.threads != 1
+    stream = Stream(recognizer.for_clips if side_threads else recognizer)
     with closing(ahead(shots) if side_threads else shots) as decoded:
         sightings = (stream._follow(*shot) for shot in decoded)
         with closing(ahead(sightings) if side_threads else sightings) as followed:
