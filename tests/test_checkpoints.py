@@ -14,7 +14,9 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from fer_models import Recognizer, list_models, load_model
-from fer_models.checkpoints.files import SHIPPED
+from fer_models.checkpoints.files import SHIPPED, open_checkpoint
+from fer_models.checkpoints.runtime import standalone
+from fer_models.checkpoints.spec import as_input
 from fer_models.data import fer2013
 from fer_models.errors import CheckpointError, InputError
 from fer_models.faces.geometry import resample
@@ -36,7 +38,7 @@ loaded = cache(Recognizer)
 
 
 def test_the_zoo_is_whole_and_small():
-    assert list_models() == list(PICTURES)
+    assert [name for name in list_models() if not open_checkpoint(name).config.backbone] == list(PICTURES)
     assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 70e6
 
 
@@ -45,14 +47,39 @@ def test_onnx_agrees_with_the_module(name, crops, tmp_path):
     images = np.float32(np.concatenate([crops, np.zeros_like(crops[:1])])[:, None]) / 255
     with torch.no_grad():
         wanted = load_model(name)(torch.tensor(images)).softmax(1).numpy()
-    in_int8 = name.startswith("distilled")
-    np.testing.assert_allclose(loaded(name).predict_crops(images), wanted, atol=0.02 if in_int8 else 2e-4)
+    if not name.startswith("distilled"):  # those run in 8 bits, which the next test is about
+        np.testing.assert_allclose(loaded(name).predict_crops(images), wanted, atol=2e-4)
     assert np.allclose(loaded(name).predict_crops(images[:1]), loaded(name).predict_crops(images)[:1], atol=1e-5)
 
     assert main(["export", name, "-o", str(tmp_path / "model.onnx")]) == 0
     onnx.checker.check_model(tmp_path / "model.onnx")
     alone = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    np.testing.assert_allclose(alone.run(None, {"crops": images[:1]})[0], wanted[:1], atol=2e-4)
+    np.testing.assert_allclose(alone.run(None, {"crops": images})[0], wanted, atol=2e-4)
+    if name.startswith("distilled") or not cv2.__version__.startswith("4."):
+        network = cv2.dnn.readNetFromONNX(str(tmp_path / "model.onnx"))
+        for count in (1, len(images)):
+            network.setInput(images[:count])
+            np.testing.assert_allclose(network.forward(), wanted[:count], atol=2e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in PICTURES if name.startswith("distilled")])
+def test_8_bits_change_an_answer_less_than_saving_the_face_as_a_fine_jpeg_does(name, crops):
+    """On blends of the two faces, which pass through every degree of doubt."""
+    shares = np.linspace(0, 1, 40)[:, None, None]
+    faces = np.concatenate([shares * crops[a] + (1 - shares) * crops[b] for a, b in ((0, 1), (2, 3), (0, 3))])
+    faces = faces.astype(np.uint8)
+    session = onnxruntime.InferenceSession(standalone(open_checkpoint(name)))
+    saved = np.array([cv2.imdecode(cv2.imencode(".jpg", face, [cv2.IMWRITE_JPEG_QUALITY, 95])[1], 0) for face in faces])
+    exact, from_jpeg = (session.run(None, {"crops": as_input(batch)})[0] for batch in (faces, saved))
+    ours, jpegs = (np.abs(rows - exact).max(1) for rows in (loaded(name).predict_crops(faces), from_jpeg))
+    assert ours.max() < jpegs.max() and ours.mean() < min(jpegs.mean(), 0.005)  # half of a percent that is shown
+
+
+def test_exporting_replaces_an_earlier_export_but_no_picture(tmp_path, capsys):
+    photo = shutil.copy(EXAMPLES / "both.jpg", tmp_path / "keep.jpg")
+    assert main(["export", "gap_svm.fer2013", "-o", str(photo)]) == 1 and "--overwrite" in capsys.readouterr().err
+    assert photo.read_bytes() == (EXAMPLES / "both.jpg").read_bytes()
+    assert [main(["export", "gap_svm.fer2013", "-o", str(tmp_path / "m.onnx")]) for _ in range(2)] == [0, 0]
 
 
 @every_model
@@ -64,6 +91,8 @@ def test_every_model_sees_the_smile_and_shows_why(name, smile):
     assert face.label == why.label == "happy"
     assert (list(why.pictures), list(why.readings)) == (["Crop", *PICTURES[name][0]], PICTURES[name][1])
     assert not np.allclose(why.heat_map, recognizer.explain(face, "sad").heat_map)
+    mouth = why.heat_map[31:41, 14:34]
+    assert mouth.max() > 0.8 and mouth.mean() > 2 * why.heat_map[:24].mean()
 
     rows, columns = np.nonzero((why.overlay(smile) != smile).any(2))
     x, y, w, h = face.box
@@ -126,6 +155,8 @@ def edit_config(**fields):
         (edit_config(format=3, novelty=True), "newer format"),
         (edit_config(method="os"), "needs the method"),
         (edit_config(format=1, labels=NAMES[::-1]), "order"),
+        (edit_config(spec={"size": 64, "channels": 1, "alignment": {}}), "spec"),
+        (edit_config(spec={"size": 10**6, "channels": 1, "alignment": {}}), "size"),
         (edit_config(labels=NAMES[:3]), "3 labels|wrong shape"),
     ],
 )

@@ -6,11 +6,12 @@ import sys
 import numpy as np
 import pytest
 
+from fer_models.faces.yunet import YuNet
 from fer_models.stream import Stream
 from fer_zoo.cli import main
 from leaderboard import timing
 from leaderboard.bench import material
-from tests.material import EXAMPLES
+from tests.material import EXAMPLES, busts, scene
 
 
 def test_a_tracked_face_gets_the_result_of_a_photo(recognizer):
@@ -21,6 +22,18 @@ def test_a_tracked_face_gets_the_result_of_a_photo(recognizer):
         for tracked, alone in zip(stream.update(rgb, seconds).faces, recognizer.predict(rgb), strict=True)
     ]
     assert len(same) == 80 and np.mean(same) > 0.8
+
+
+def test_ten_times_the_faces_take_at_most_ten_times_the_work(recognizer, monkeypatch):
+    """Counted in the pixels that the detector is shown, which is where the time goes."""
+    shown, real, work = [], YuNet.__call__, {}
+    monkeypatch.setattr(YuNet, "__call__", lambda self, rgb, *a: shown.append(rgb.size) or real(self, rgb, *a))
+    bust = busts(80)[0]
+    for columns, rows in ((3, 2), (10, 6)):
+        placed = ((bust, 80 * x, 80 * y) for x in range(columns) for y in range(rows))
+        work[len(recognizer.predict(scene(*placed, size=(800, 480))))] = sum(shown)
+        shown.clear()
+    assert work[60] <= 10 * work[6]
 
 
 def test_bench_times_every_case_beside_its_peers(tmp_path, monkeypatch, capsys):
