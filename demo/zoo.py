@@ -28,7 +28,7 @@ class Loading:
     ended: threading.Event = field(default_factory=threading.Event)
 
 
-_default = DEFAULT_MODEL
+_default, _shipped = DEFAULT_MODEL, list_models()
 _loaded: dict[str, Recognizer] = {}
 _loading: dict[str, Loading] = {}
 
@@ -36,7 +36,7 @@ _loading: dict[str, Loading] = {}
 @cache
 def checkpoints() -> dict[str, Checkpoint]:
     """By the names that visitors may give: they must not be able to name a folder or a repository."""
-    return {name: open_checkpoint(name) for name in list_models()}
+    return {name: open_checkpoint(name) for name in _shipped}
 
 
 def add(model: str) -> None:
@@ -44,7 +44,7 @@ def add(model: str) -> None:
     global _default
     loaded = Recognizer(model, threads=1)
     name = loaded.name
-    _default = f"{name} (own)" if name in list_models() and model != name else name
+    _default = f"{name} (own)" if name in _shipped and model != name else name
     checkpoints()[_default], _loaded[_default] = loaded.checkpoint, loaded
 
 
@@ -62,7 +62,7 @@ def names() -> list[str]:
 
 
 def is_shipped(name: str) -> bool:
-    return name in list_models()
+    return name in _shipped
 
 
 def is_large(name: str) -> bool:
@@ -79,7 +79,7 @@ def title(name: str) -> str:
     if not is_shipped(name):
         return name
     card, data = config(name).card, config(name).training.get("data", "")
-    alone = sum(config(other).method == config(name).method for other in list_models()) == 1
+    alone = sum(config(other).method == config(name).method for other in _shipped) == 1
     labels = {"ferplus": "FER+", "fer2013": "FER2013"}.get(data, data)
     return card.title if alone else f"{card.title}, {labels} labels"
 
