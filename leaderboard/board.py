@@ -59,7 +59,7 @@ def unseen_rows(everything: Iterable[Result]) -> list[Row]:
     for result in everything:
         if result.benchmark in UNSEEN and result.metrics:
             by_model[result.tier, result.owner, result.entry.name.casefold()].append(result)
-    listed = []
+    listed: list[Row] = []
     for own in by_model.values():
         training_data = " ".join(result.entry.training_data for result in own)
         if unseen := [_row(r, None, None) for r in own if not BENCHMARKS[r.benchmark].is_among(training_data)]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from fer_models.checkpoints.runtime import session
 
@@ -14,7 +14,9 @@ IN_EAGER_TORCH = 1.5
 
 def resnet18() -> Callable[[], object]:
     """One pass on one thread. Batch norm is left out, since ONNX Runtime folds it into the convolutions."""
-    nodes, weights, random = [], [], np.random.default_rng(0)
+    nodes: list[NodeProto] = []
+    weights: list[TensorProto] = []
+    random = np.random.default_rng(0)
 
     def node(kind: str, *inputs: str, **settings: object) -> str:
         nodes.append(helper.make_node(kind, inputs, [f"x{len(nodes)}"], **settings))  # type: ignore[arg-type]

@@ -20,7 +20,7 @@ FORMAT = 2
 
 
 def save(dataset: Dataset, file: Path) -> None:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, split in dataset.splits.items():
         for column, values in {"crops": split.crops, "targets": split.targets, **split.extra}.items():
             parts = _flattened(values) if values.dtype == object else {"": values}

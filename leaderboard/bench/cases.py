@@ -87,7 +87,8 @@ def video(
 
 
 def model(ours: Recognizer, assembled: "Assembled | None", face: Face) -> Iterator[Timing]:
-    jobs = [partial(ours.predict_crops, face.crop[None]), *([assembled.one_face(face.portrait)] if assembled else [])]
+    jobs: list[Callable[[], object]] = [partial(ours.predict_crops, face.crop[None])]
+    jobs += [assembled.one_face(face.portrait)] if assembled else []
     own, *theirs = in_turns([partial(median_ms, job) for job in jobs], rounds=15)
     yield Timing("default model, one face", own, *(("B0", theirs[0]) if theirs else ()))
     batch = partial(Recognizer(threads=2).predict_crops, np.stack([face.crop] * 256))
@@ -96,7 +97,7 @@ def model(ours: Recognizer, assembled: "Assembled | None", face: Face) -> Iterat
 
 
 def methods(face: Face) -> Iterator[Timing]:
-    for name in list_models()[1:]:
+    for name in list_models(ready=True)[1:]:
         recognizer = Recognizer(name, threads=1)
         [own_face] = recognizer.reread([face])
         jobs = partial(recognizer.predict_crops, own_face.crop[None]), partial(recognizer.explain, own_face)

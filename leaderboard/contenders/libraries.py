@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,7 +42,7 @@ def from_library(library: str, name: str, threads: int | None) -> Contender:
 def _timm(name: str, local: bool) -> Loaded:
     import timm
 
-    network = timm.create_model(f"local-dir:{name}" if local else f"hf-hub:{name}" if "/" in name else name, True)
+    network: Any = timm.create_model(f"local-dir:{name}" if local else f"hf-hub:{name}" if "/" in name else name, True)
     wanted = timm.data.resolve_model_data_config(network)
     transform = timm.data.create_transform(**wanted)
     channels, *sides = wanted["input_size"]
