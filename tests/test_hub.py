@@ -1,6 +1,7 @@
 """Publishing and loading through the real `huggingface_hub` client, against a Hub on loopback."""
 
 import errno
+import hashlib
 import json
 import re
 import shutil
@@ -26,6 +27,7 @@ from fer_models.checkpoints.spec import Spec
 from fer_models.data import registry
 from fer_models.data.fetch import fetch
 from fer_models.errors import FerZooError
+from fer_models.faces import yunet
 from fer_zoo.cli import main
 from fer_zoo.publish import cards
 from fer_zoo.publish.space import REQUIREMENTS
@@ -214,6 +216,18 @@ def test_the_spaces_pins_meet_the_packages_requirements():
         if not needed.marker or needed.marker.evaluate({"python_version": "3.12"}):
             assert pins[needed.name] in needed.specifier
     assert {"authlib", "mcp"} < set(pins) and not {"torch", "scipy", "spaces"} & set(pins)
+
+
+def test_the_detector_is_found_where_a_space_preloads_it(hub, tmp_path, monkeypatch):
+    content = b"a detector"
+    hub.repos[yunet.REPOSITORY] = [(yunet.REVISION, {yunet.FILE: content})]
+    monkeypatch.setattr(yunet, "SHA256", hashlib.sha256(content).hexdigest())
+    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
+    assert publish("space", "--dry-run", tmp_path) == 0
+    repo, file, revision = SpaceCard.load(tmp_path / "fer-zoo" / "README.md").data["preload_from_hub"][0].split()
+    huggingface_hub.hf_hub_download(repo, file, revision=revision)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert yunet.locate()[1].read_bytes() == content
 
 
 def test_zero_gpu(hub):

@@ -41,7 +41,7 @@ function load() {
     turn.tell(`Loading ${benchmark.selectedOptions[0].text}`);
     const answer = await fetch(`board/${name}`, { signal: turn.signal });
     if (!answer.ok) throw new Error("The board could not be loaded.");
-    const rows = (await answer.json()).map((row, place) => ({ ...row.datasets, ...row, place }));
+    const rows = (await answer.json()).map((row, place) => ({ ...row.datasets, ...row, benchmark: name, place }));
     board = { name, rows, columns: COLUMNS.filter(({ key }) => rows.some((row) => row[key] != null)) };
     if (order.key !== "name" && !board.columns.some(({ key }) => key === order.key)) order = { key: "place", direction: 1 };
     limits = {};

@@ -96,7 +96,7 @@ function drawChart(figure, shown) {
   ]);
   drawLabels(svg, points, area, steps);
   const told = ({ row }) => `${row.name}: ${row.accuracy}% in ${threeDigits.format(row.runtime_ratio)} of the reference's time`;
-  for (const point of points) {
+  for (const point of points.toReversed()) {
     const { row, x, y } = point;
     const shape = row.tier === "reproduced" ? "m-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0" : "m0-6l6 6-6 6-6-6z";
     const mark = drawn(svg, "path", { class: `fz-point fz-${row.tier}`, "data-place": row.place, d: `M${x} ${y}${shape}` });

@@ -6,6 +6,7 @@ function node(tag, attributes = {}, ...children) {
   return made;
 }
 
+const UNSEEN = new URLSearchParams(part(".fz-board").dataset.unseen); // their names and titles
 const fixed = (places, unit = 1) => (value) => (value / unit).toFixed(places);
 
 // `first` is the direction of a column's first sort, which puts the best on top.
@@ -13,7 +14,7 @@ const COLUMNS = [
   { key: "accuracy", title: "Accuracy", first: -1, show: fixed(2), shaded: true },
   { key: "mean_recall", title: "Mean recall", first: -1, show: fixed(1), shaded: true },
   { key: "accuracy_low", title: "95% interval", first: -1, show: (low, row) => `${low.toFixed(1)}–${row.accuracy_high.toFixed(1)}` },
-  ...[...new URLSearchParams(part(".fz-board").dataset.unseen)].map(([key, title]) => ({ key, title, first: -1, show: fixed(1) })),
+  ...[...UNSEEN].map(([key, title]) => ({ key, title, first: -1, show: fixed(1) })),
   { key: "beats_next", title: "Beats next", first: -1, show: String, hint: (row) => `Against ${row.next}` },
   { key: "macro_f1", title: "Macro F1", first: -1, show: fixed(1) },
   { key: "calibration_error", title: "Calibration error", first: 1, show: fixed(1) },
@@ -43,6 +44,7 @@ function nameCell(row, open, withTier) {
     withTier && row.tier,
     row.owner && `by ${row.owner}`,
     row.trained_under_damage && "trained under this damage",
+    row.trained_on && UNSEEN.has(row.benchmark) && "trained on this dataset",
     row.other_pixels && "on another copy",
     row.datasets && !row.rank && "unranked",
   ];

@@ -1,17 +1,19 @@
 """Leaderboard. The browser gets a benchmark's rows at once, and sorts, searches and charts them itself."""
 
+import json
+
 import gradio as gr
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from demo import pages, zoo
 from leaderboard import board
 from leaderboard.benchmarks import BENCHMARKS
-from leaderboard.results import REFERENCE, TIERS
+from leaderboard.results import REFERENCE, TIERS, Result
 from leaderboard.store import Store
 
 UNSEEN = "unseen"
@@ -20,17 +22,20 @@ GROUPS = {**TIERS, "pending": "kept until this benchmark's answer key is added"}
 _IN_DETAILS_ONLY = {"benchmark", "recall", "note", "hardware", "pretraining", "batched_ms", "file_bytes", "p_next"}
 
 
-def _rows(store: Store, benchmark: str) -> list[board.Row]:
+def _rows(results: list[Result], benchmark: str) -> list[board.Row]:
     """What the table needs of each entry, the pending ones too. Blank figures are left out."""
     if benchmark == UNSEEN:
-        rows, waiting = board.table(store, UNSEEN), []
+        rows, waiting = board.unseen_rows(results), []
     else:
-        results = board.results(store, benchmark)
         rows, waiting = board.rows(results), [result for result in results if result.accuracy is None]
     # Only times that we measured make the front.
     front = {row["name"] for row in board.pareto_front([r for r in rows if r["tier"] == "reproduced" and r["rank"]])}
     shown = [
-        {key: value for key, value in row.items() if value not in (None, "") and key not in _IN_DETAILS_ONLY}
+        {
+            key: value
+            for key, value in row.items()
+            if value not in (None, "") and value is not False and key not in _IN_DETAILS_ONLY
+        }
         | {"beats_next": board.beats_next(row) or None}
         for row in rows
     ]
@@ -52,10 +57,15 @@ def _details(store: Store, benchmark: str, name: str, tier: str) -> str:
 
 
 def routes(store: Store) -> list[Route]:
+    sent: dict[str, tuple[list[Result], bytes]] = {}  # each benchmark's last answer, and what it was made from
+
     def rows(request: Request) -> Response:
         if (benchmark := request.path_params["benchmark"]) not in ABOUT:
             raise HTTPException(404)
-        return JSONResponse(_rows(store, benchmark), headers={"Cache-Control": "no-store"})
+        results, last = board.results(store, None if benchmark == UNSEEN else benchmark), sent.get(benchmark)
+        if not last or last[0] != results:
+            last = sent[benchmark] = results, json.dumps(_rows(results, benchmark), separators=(",", ":")).encode()
+        return Response(last[1], media_type="application/json", headers={"Cache-Control": "no-store"})
 
     def details(request: Request) -> Response:
         name, tier = (request.query_params.get(key, "") for key in ("name", "tier"))

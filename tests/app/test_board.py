@@ -156,17 +156,13 @@ def test_ranking_by_unseen_datasets_and_sharing_that_view(page):
     assert wanted[0]["name"] in download(page, "Download the table").read_text(encoding="utf-8")
 
 
-def test_a_model_that_trained_under_the_damage_is_marked(page):
-    def marked(route):
-        rows = route.fetch().json()
-        route.fulfill(json=[row | {"trained_under_damage": row["name"] == "dmtl.fer2013"} for row in rows])
-
-    assert all(
-        "trained_under_damage" in row for row in page.request.get(page.url.split("#")[0] + "board/fer2013-blur").json()
-    )
-    page.route("**/board/fer2013-blur", marked)
-    pick(page, "fer2013-blur")
-    expect(page.locator("#board .fz-name", has_text="trained under this damage")).to_contain_text(["dmtl.fer2013"])
+def test_models_that_trained_under_the_damage_are_marked(page):
+    marked = page.locator("#board .fz-name", has_text="trained under this damage").locator("bdi")
+    expect(marked).to_have_count(0)
+    trained = [row["name"] for row in board.table(Store(), "fer2013-occlusion") if row["trained_under_damage"]]
+    pick(page, "fer2013-occlusion")
+    assert trained
+    expect(marked).to_have_text(trained)
 
 
 def test_a_submitters_text_stays_text(page):
@@ -189,7 +185,7 @@ def test_the_charts_labels_keep_clear_of_each_other(visit, crowded, viewport):
     boxes = labels.evaluate_all("all => all.map(label => label.getBBox()).map(b => [b.x, b.y, b.width, b.height])")
     for (x, y, width, height), (left, top, wide, high) in itertools.combinations(boxes, 2):
         assert x + width <= left or left + wide <= x or y + height <= top or top + high <= y
-    page.locator(".fz-point", has_text="onpp_cnn").click()
+    page.locator(".fz-point", has_text="onpp_cnn").dispatch_event("click")  # another point may lie on it
     expect(page.locator(".fz-facts h3")).to_have_text("onpp_cnn.fer2013")
 
 

@@ -46,6 +46,9 @@ def test_it_says_what_to_hand_in_before_a_file_is_chosen(form):
 
 
 def test_the_receipt_names_its_file_and_leads_to_the_entry(form):
+    open_tab(form, "Leaderboard")  # a board that was seen before the entry came must not be shown again
+    expect(form.locator("#board")).to_contain_text("distilled.fer2013")
+    open_tab(form, "Submit")
     name = "می\u200cخواهم <b>x</b>"
     offer(form, "<i>p.csv", predictions_csv(wrong=359))
     form.get_by_label("Hardware").fill("An abacus")
