@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import cv2
 import numpy as np
@@ -121,7 +121,7 @@ class Recognizer:
 
     def predict_crops(self, crops: Faces | Face | Iterable[Face]) -> np.ndarray:
         """Probabilities (N, len(labels)) for ready-cut faces of any size, grey or RGB, or for any model's results."""
-        faces = one_by_one([crops] if isinstance(crops, dict) else crops)
+        faces = one_by_one(cast(Faces, [crops] if isinstance(crops, dict) else crops))
         if isinstance(faces, np.ndarray) and faces.shape[1:] == self.spec.shape:
             return self._network(faces)
         portraits, rows = (getattr(face, "portrait", face) for face in faces), []

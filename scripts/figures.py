@@ -1,5 +1,9 @@
-"""Draw the figures of docs/methods/ from the shipped checkpoints and the example photos."""
+"""Draw the figures of docs/methods/ from the shipped checkpoints and the example photos.
 
+Usage: python scripts/figures.py [MODEL...]
+"""
+
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +39,11 @@ def row(recognizer: Recognizer, face: Face) -> Image.Image:
 
 
 if __name__ == "__main__":
-    faces = Recognizer().predict(ROOT / "demo" / "examples" / "both.jpg")
-    first_of_each = {open_checkpoint(name).config.method: name for name in reversed(list_models(ready=True))}
+    faces = Recognizer(threads=1).predict(ROOT / "demo" / "examples" / "both.jpg")
+    names = sys.argv[1:] or list_models(ready=True)
+    first_of_each = {open_checkpoint(name).config.method: name for name in reversed(names)}
     for method, name in first_of_each.items():
-        rows = [row(Recognizer(name), face) for face in faces]
+        rows = [row(Recognizer(name, threads=1), face) for face in faces]
         figure = Image.new("RGB", (max(image.width for image in rows), len(rows) * rows[0].height), "white")
         for number, image in enumerate(rows):
             figure.paste(image, (0, number * image.height))

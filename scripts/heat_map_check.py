@@ -1,4 +1,7 @@
-"""Do the heat maps mean something? Hide their hottest fifth, and a random fifth, of FER2013 validation faces."""
+"""Do the heat maps mean something? Hide their hottest fifth, and a random fifth, of FER2013 validation faces.
+
+Usage: python scripts/heat_map_check.py [MODEL...]
+"""
 
 import sys
 

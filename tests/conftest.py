@@ -1,4 +1,5 @@
 import os
+import tempfile
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from tests.material import EXAMPLES, YUNET
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches the real Hub; those of the Hub start their own
+_hub_cache = tempfile.TemporaryDirectory()  # empty, whatever this machine has downloaded
+os.environ["HF_HUB_CACHE"] = _hub_cache.name
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before the package does
 
 
