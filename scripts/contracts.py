@@ -9,7 +9,7 @@ from importlinter import Contract, ContractCheck, output
 class NoCircles(Contract):
     """Imports inside functions and under TYPE_CHECKING count too."""
 
-    def check(self, graph: ImportGraph, verbose: bool) -> ContractCheck:
+    def check(self, graph: ImportGraph, verbose: bool, **kwargs: object) -> ContractCheck:
         imports = {module: graph.find_modules_directly_imported_by(module) for module in sorted(graph.modules)}
         try:
             TopologicalSorter(imports).prepare()
