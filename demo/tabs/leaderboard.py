@@ -18,7 +18,7 @@ from leaderboard.store import Store
 
 UNSEEN = "unseen"
 ABOUT = {UNSEEN: board.UNSEEN_ABOUT} | {name: benchmark.about for name, benchmark in BENCHMARKS.items()}
-GROUPS = {**TIERS, "pending": "kept until this benchmark's answer key is added"}
+GROUPS = TIERS | {"pending": "kept until this benchmark's answer key is added"}
 _IN_DETAILS_ONLY = {"benchmark", "recall", "note", "hardware", "pretraining", "batched_ms", "file_bytes", "p_next"}
 
 
@@ -30,7 +30,7 @@ def _rows(results: list[Result], benchmark: str) -> list[board.Row]:
         rows, waiting = board.rows(results), [result for result in results if result.accuracy is None]
     # Only times that we measured make the front.
     front = {row["name"] for row in board.pareto_front([r for r in rows if r["tier"] == "reproduced" and r["rank"]])}
-    shown = [
+    shown: list[board.Row] = [
         {
             key: value
             for key, value in row.items()
