@@ -21,7 +21,6 @@ class Recipe:
     balance: float = 0.0  # faces are drawn in proportion to their class's share to the power of minus this
     clip: float = 5.0  # the gradient's largest norm
     average: float = 0.998  # the decay of the weights' moving average, which is what a stage ends with; 0 for none
-    capture: bool = True  # as a CUDA graph; not for a loss that reads values back from the device
     lap: int | None = None  # steps between validating and saving; by default, an epoch
     by_class: bool = False  # batches hold the same number of each class, in label order
     max_steps: int | None = None

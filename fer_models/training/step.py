@@ -24,7 +24,7 @@ class Step:
         self, module: nn.Module, recipe: Recipe, loss: Callable[[Tensor], Terms], device: torch.device
     ) -> None:
         self.module, self.recipe, self.loss = module, recipe, loss
-        self.capturing = recipe.capture and device.type == "cuda"
+        self.capturing = device.type == "cuda"
         self.optimiser = create_optimizer_v2(
             module,
             "adamw",
