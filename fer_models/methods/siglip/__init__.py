@@ -61,7 +61,7 @@ class Siglip(Method):
         ranks: Sequence[int] = (0,) * 3 + (16,) * 8,
     ) -> None:
         super().__init__(labels, size=size, grid=grid, width=width, heads=heads, ranks=list(ranks))
-        self.size, self.channels = size, 3
+        self.size = size
         self.vision_model = Tower(size, grid, width, heads, list(ranks))
         self.norm = nn.BatchNorm1d(width, affine=False)
         self.both = nn.Linear(width, sum(two_heads.HEADS))  # what `head` is made from, and what a student copies
@@ -69,7 +69,7 @@ class Siglip(Method):
         nn.init.zeros_(self.both.weight)
 
     def pooled(self, images: Tensor) -> Tensor:
-        """It also takes faces of another size, or grey, so that FER2013 is trained on as it is stored."""
+        """It also takes faces of another size, so that FER2013 is trained on as it is stored."""
         if images.shape[-1] != self.size:
             images = F.interpolate(images, self.size, mode="bicubic")
         images = 0.45 * even_levels(images)
