@@ -10,7 +10,6 @@ import numpy as np
 
 from fer_models.faces.detect import Detection, Detector, distinct
 from fer_models.faces.geometry import resample, similarity
-from fer_models.faces.hold import Hold
 from fer_models.faces.pace import SCAN_AFTER, Pace
 
 COAST = 1.0  # seconds for which an unseen face is taken to keep moving
@@ -36,7 +35,6 @@ class Track:
     face: Detection
     look: np.ndarray
     seen: float
-    hold: Hold
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
     def expected(self, seconds: float) -> Detection:
@@ -88,37 +86,28 @@ class Tracker:
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
-        faces, held = self._find(detector, rgb, seconds)
-        looks = [held[id(face)].look if id(face) in held else look(rgb, face) for face in faces]
+        faces = self._find(detector, rgb, seconds)
+        looks = [look(rgb, face) for face in faces]
         costs = _costs(faces, looks, self.tracks, seconds) if faces and self.tracks else np.ones((0, 0))
         matched = {row: self.tracks[column] for row, column in _cheapest_pairs(costs).items()}
         for row, (face, its_look) in enumerate(zip(faces, looks, strict=True)):
-            hold = held[id(face)].hold if id(face) in held else Hold(rgb, face)
             if row in matched:
                 matched[row].update(face, its_look, seconds)
-                matched[row].hold = hold
             else:
                 self._people += 1
-                matched[row] = Track(self._people, face, its_look, seconds, hold)
+                matched[row] = Track(self._people, face, its_look, seconds)
                 self.tracks.append(matched[row])
         self._visible = sorted(matched.values(), key=lambda track: track.person)
         self.tracks = sorted(self.tracks, key=lambda track: -track.seen)[: len(faces) + REMEMBERED]
         return self._visible
 
-    def _find(self, detector: Detector, rgb: np.ndarray, seconds: float) -> tuple[list[Detection], dict[int, Track]]:
-        """The faces and, by their `id`, the tracks of those that have only shifted."""
+    def _find(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection]:
         if not self._pace.is_due(rgb, seconds) and not self._just_lost(seconds):
-            near, held = [], {}
-            for track in self._visible:
-                if face := track.hold.find(rgb, expected := track.expected(seconds)):
-                    held[id(face)] = track
-                elif not (face := detector.confirm(rgb, expected)):
-                    break
-                near.append(face)
-            if len(distinct(near)) == len(self._visible):
-                return near, held
+            near = distinct([face for t in self._visible if (face := detector.confirm(rgb, t.expected(seconds)))])
+            if len(near) == len(self._visible):
+                return near
         self._pace.scanned(seconds)
-        return detector.detect(rgb, self.finest), {}
+        return detector.detect(rgb, self.finest)
 
     def _just_lost(self, seconds: float) -> bool:
         """A face that blurred or was covered for a moment is likely to be back in the next frame."""
