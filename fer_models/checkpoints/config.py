@@ -93,7 +93,7 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 def _from_json(fields: dict[str, Any]) -> Config:
     spec, card, backbone = fields["spec"], fields["card"], fields.get("backbone")
     labels = check_labels(fields.pop("labels"))
-    parts = {
+    parts: dict[str, Any] = {
         "spec": Spec(**spec | {"alignment": Alignment(**spec["alignment"]), "labels": labels}),
         "card": Card(**card | {"damage": tuple(card.get("damage", ()))}),
         "backbone": backbone and Backbone(**backbone),

@@ -17,8 +17,8 @@ def spell_out(graph: Message, size: int) -> None:
     graph.ClearField("node")
     for node in nodes:
         if node.op_type == "HardSigmoid":  # OpenCV takes any product with one for HardSwish, and so loses a gate
-            x = add_node(graph, "Mul", [node.input[0], np.float32([attribute(node, "alpha", 0.2)])])
-            x = add_node(graph, "Add", [x, np.float32([attribute(node, "beta", 0.5)])])
+            x = add_node(graph, "Mul", [node.input[0], np.array([attribute(node, "alpha", 0.2)], np.float32)])
+            x = add_node(graph, "Add", [x, np.array([attribute(node, "beta", 0.5)], np.float32)])
             add_node(graph, "Clip", [x, np.array(0, np.float32), np.array(1, np.float32)], node.output[0])
         elif node.op_type == "ReduceMean" and node.output[0] in convolved and _is_over_the_picture(node, whole):
             add_node(graph, "GlobalAveragePool", node.input[:1], node.output[0])
@@ -26,7 +26,9 @@ def spell_out(graph: Message, size: int) -> None:
             if node.op_type == "Resize" and crop_sized and (sizes := makers.get(node.input[-1])):
                 sides = whole.get(sizes.input[-1], [])  # OpenCV 4 can't follow sizes that depend on the batch
                 if len(sides) == 2 and not any(side % size for side in sides):
-                    scales = add_tensor(graph, f"{node.output[0]}.scales", np.float32([size, size, *sides]) / size)
+                    scales = add_tensor(
+                        graph, f"{node.output[0]}.scales", np.array([size, size, *sides], np.float32) / size
+                    )
                     node.input[1:] = ["", scales]
             graph.node.append(node)
         crop_sized &= node.op_type not in _RESHAPING

@@ -33,7 +33,7 @@ ADAPTER = Recipes(
 )
 WATCHED = 256  # validation faces scored along the way; all of them would take longer than a lap
 MEASURED = 512  # training faces that the features' mean and spread are taken from
-BLEND, CORRECTION = 0.0, 0.5  # for `heads.merge`
+CORRECTION = 0.5  # for `heads.merge`
 
 
 class Siglip(Method):
@@ -104,4 +104,4 @@ class Siglip(Method):
         self.norm.running_var, self.norm.running_mean = torch.var_mean(
             run.infer(self.pooled, run.train["images"][rows]), 0
         )
-        two_heads.merge(self.both, self.head, two_heads.shares_seen(run.train, BALANCE), BLEND, CORRECTION)
+        two_heads.merge(self.both, self.head, two_heads.shares_seen(run.train, BALANCE), 0, CORRECTION)

@@ -3,6 +3,8 @@
 Frozen tensors have the names that they have in the Hub's file, so that they are read from it as they are.
 """
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -66,6 +68,6 @@ class Tower(nn.Module):
         self.register_buffer("placing", resampled[0].flatten(1).T.contiguous(), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        positions = self.placing @ self.embeddings["position_embedding"].weight
+        positions = self.placing @ cast(Tensor, self.embeddings["position_embedding"].weight)
         patches = self.embeddings["patch_embedding"](images).flatten(2).transpose(1, 2)
         return self.encoder["layers"]((patches + positions).contiguous())
