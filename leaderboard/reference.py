@@ -9,7 +9,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from fer_models.checkpoints.runtime import session
 
 # The board's unit is this network's time in eager torch. That is this many times its time in ONNX Runtime.
-IN_EAGER_TORCH = 1.5
+IN_EAGER_TORCH = 1.4
 
 
 def resnet18() -> Callable[[], object]:
