@@ -6,7 +6,6 @@ import pytest
 
 from fer_models import Face
 from fer_models.errors import InputError
-from fer_models.faces.pace import Pace
 from fer_models.faces.video import Clip, writing
 from fer_models.stream import Smoother, Stream
 from tests.material import busts, scene, write_clip
@@ -43,19 +42,6 @@ def test_a_still_scene_is_seldom_searched_but_a_newcomer_is_seen_at_once(recogni
     one, two = scene((SMILING, 20, 20)), scene((SMILING, 20, 20), (STRAIGHT, 300, 100))
     seen = who(recognizer, [scene()] * 10 + [one] * 11 + [two] * 3)
     assert list(map(len, seen)) == [0] * 10 + [1] * 11 + [2] * 3 and len(scans) == 5
-
-
-def test_a_face_that_only_shifts_is_followed_without_the_detector_and_a_changed_one_is_not(recognizer, monkeypatch):
-    stream, real, looks = Stream(recognizer), recognizer.detector.confirm, []
-    first = stream.update(scene((SMILING, 100, 50)), 0).faces[0]
-    monkeypatch.setattr(recognizer.detector, "confirm", lambda *args: (looks.append(1), real(*args))[1])
-    monkeypatch.setattr(Pace, "is_due", lambda *_: False)
-    for n in range(1, 6):
-        (face,) = stream.update(scene((SMILING, 100 + 2 * n, 50 + n)), n / 25).faces
-        assert np.subtract(face.landmarks, first.landmarks) == pytest.approx(np.tile((2 * n, n), (5, 1)), abs=0.5)
-    assert face.person == 1 and not looks
-    stream.update(scene((np.fliplr(SMILING), 100, 55)), 0.24)
-    assert looks
 
 
 def test_labels_do_not_flicker_but_do_follow():

@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 REPOSITORY, REVISION, FILE = "owner/tiny-tower", "ab" * 20, "model.safetensors"
-OPTIONS = {"size": 32, "grid": 4, "width": 16, "heads": 2, "ranks": [0, 2]}
+OPTIONS = {"size": 32, "channels": 3, "grid": 4, "width": 16, "heads": 2, "ranks": [0, 2]}
 
 
 def write(folder, labels=("angry", "happy", "neutral"), **options):

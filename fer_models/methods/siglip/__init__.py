@@ -55,13 +55,14 @@ class Siglip(Method):
         self,
         labels: Sequence[str],
         size: int = 112,
+        channels: int = 1,
         grid: int = 14,
         width: int = 768,
         heads: int = 12,
         ranks: Sequence[int] = (0,) * 3 + (16,) * 8,
     ) -> None:
-        super().__init__(labels, size=size, grid=grid, width=width, heads=heads, ranks=list(ranks))
-        self.size = size
+        super().__init__(labels, size=size, channels=channels, grid=grid, width=width, heads=heads, ranks=list(ranks))
+        self.size, self.channels = size, channels
         self.vision_model = Tower(size, grid, width, heads, list(ranks))
         self.norm = nn.BatchNorm1d(width, affine=False)
         self.both = nn.Linear(width, sum(two_heads.HEADS))  # what `head` is made from, and what a student copies
