@@ -1,4 +1,4 @@
-"""Facial-expression recognition: five published methods and a distilled model."""
+"""Facial-expression recognition: five published methods and two models of our own."""
 
 import os
 from pathlib import Path
