@@ -9,11 +9,9 @@ from timm import create_model
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
-from fer_models.data import ferplus
-from fer_models.data.dataset import Dataset
-from fer_models.data.registry import load_dataset
-from fer_models.methods.base import Method, softmax_loss
+from fer_models.methods.base import softmax_loss
 from fer_models.methods.layers import even_levels
+from fer_models.methods.two_headed import TwoHeaded
 from fer_models.training import heads
 from fer_models.training.damage import KINDS
 from fer_models.training.inputs import pretrained
@@ -29,7 +27,7 @@ STUDENT = Recipes(
 CORRECTION = 0.5  # for `heads.merge`, of the checkpoint that is meant for any photo
 
 
-class Distilled(Method):
+class Distilled(TwoHeaded):
     card = Card(
         "Distilled MobileNet",
         "A MobileNetV3 on the enlarged face that learns FER2013's labels and FER+'s ten votes per "
@@ -41,7 +39,6 @@ class Distilled(Method):
     )
     trained_on = ("ferplus", "fer2013")
     recipes = (STUDENT,)
-    label_rows = ("head.",)
     teacher = "siglip.ferplus"
     new_options: ClassVar = {"levels": True}
 
@@ -55,13 +52,6 @@ class Distilled(Method):
     def features(self, images: Tensor) -> Tensor:
         images = even_levels(images) if self.options["levels"] else (images - 0.45) / 0.225
         return self.backbone(F.interpolate(images, size=self.options["size"], mode="bilinear"))
-
-    def scores(self, images: Tensor) -> Tensor:
-        return self.head(self.features(images))
-
-    @classmethod
-    def training_data(cls, name: str) -> Dataset:
-        return ferplus.with_both_labels(load_dataset("fer2013"), load_dataset("ferplus"), name)
 
     def fit(self, run: Run) -> None:
         if not run.fine_tuning:

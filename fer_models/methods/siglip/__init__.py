@@ -9,12 +9,9 @@ from torch import Tensor, nn
 
 from fer_models.checkpoints.backbone import Backbone
 from fer_models.checkpoints.config import Card
-from fer_models.data import ferplus
-from fer_models.data.dataset import Dataset
-from fer_models.data.registry import load_dataset
-from fer_models.methods.base import Method
 from fer_models.methods.layers import even_levels
 from fer_models.methods.siglip.tower import Tower
+from fer_models.methods.two_headed import TwoHeaded
 from fer_models.training import heads as two_heads
 from fer_models.training.damage import KINDS
 from fer_models.training.loop import Batch, Run, Terms
@@ -36,7 +33,7 @@ MEASURED = 512  # training faces that the features' mean and spread are taken fr
 CORRECTION = 0.5  # for `heads.merge`
 
 
-class Siglip(Method):
+class Siglip(TwoHeaded):
     card = Card(
         "SigLIP 2 with an adapter",
         "The accurate model: a large vision transformer that learned from web pictures and their captions, frozen, "
@@ -49,7 +46,6 @@ class Siglip(Method):
     frozen = BACKBONE
     trained_on = ("ferplus",)
     recipes = (ADAPTER,)
-    label_rows = ("head.",)
 
     def __init__(
         self,
@@ -82,13 +78,6 @@ class Siglip(Method):
 
     def both_heads(self, images: Tensor) -> Tensor:
         return self.both(self.features(images))
-
-    def scores(self, images: Tensor) -> Tensor:
-        return self.head(self.features(images))
-
-    @classmethod
-    def training_data(cls, name: str) -> Dataset:
-        return ferplus.with_both_labels(load_dataset("fer2013"), load_dataset("ferplus"), name)
 
     def fit(self, run: Run) -> None:
         if run.fine_tuning:
