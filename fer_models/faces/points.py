@@ -1,0 +1,37 @@
+"""The mesh's 128 points. Left and right are the viewer's, on an upright face."""
+
+import numpy as np
+
+# Each part's points, by their numbers in MediaPipe's mesh, whose answers the network learned.
+_PARTS = {
+    # Clockwise from the top of the forehead; the chin is the 19th.
+    "outline": "10 338 297 332 284 251 389 356 454 323 361 288 397 365 379 378 400 377 "
+    "152 148 176 149 150 136 172 58 132 93 234 127 162 21 54 103 67 109",
+    # From the left corner along the upper lip, and back along the lower.
+    "outer_lips": "61 185 40 39 37 0 267 269 270 409 291 375 321 405 314 17 84 181 91 146",
+    "inner_lips": "78 191 80 81 82 13 312 311 310 415 308 324 318 402 317 14 87 178 88 95",
+    # From the outer end along the top, and back along the bottom.
+    "left_eye": "33 161 159 157 133 154 145 163",
+    "right_eye": "263 388 386 384 362 381 374 390",
+    "left_brow": "70 63 105 66 107 55 65 52 53 46",
+    "right_brow": "300 293 334 296 336 285 295 282 283 276",
+    # Down the middle: between the brows, the nose's root, bridge, tip and base, and above the chin.
+    "middle": "9 168 197 4 2 200",
+    # The nostril's base and wing, the cheek, and the smile's fold beside the nose and beside the mouth.
+    "left_cheek": "98 129 50 206 212",
+    "right_cheek": "327 358 280 426 432",
+}
+IN_MEDIAPIPE = np.array(" ".join(_PARTS.values()).split(), int)
+COUNT = len(IN_MEDIAPIPE)
+OUTLINE, OUTER_LIPS, INNER_LIPS, LEFT_EYE, RIGHT_EYE, LEFT_BROW, RIGHT_BROW, MIDDLE, LEFT_CHEEK, RIGHT_CHEEK = np.split(
+    np.arange(COUNT), np.cumsum([len(part.split()) for part in _PARTS.values()])[:-1]
+)
+NOSE_TIP = MIDDLE[3]
+# For each point, the one that takes its place in a mirror image.
+MIRRORED = np.concatenate(
+    [
+        np.roll(OUTLINE[::-1], 1),
+        *(np.roll(lips[::-1], 11) for lips in (OUTER_LIPS, INNER_LIPS)),
+        *(RIGHT_EYE, LEFT_EYE, RIGHT_BROW, LEFT_BROW, MIDDLE, RIGHT_CHEEK, LEFT_CHEEK),
+    ]
+)
