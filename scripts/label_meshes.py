@@ -45,7 +45,7 @@ def main() -> None:
     enlarged = (cv2.resize(face, (SHOWN, SHOWN), interpolation=cv2.INTER_CUBIC) for face in fer)
 
     paths = [
-        path for mood in ("neutral_front", "smiling_front") for path in sorted((given.london / mood).glob("*.jpg"))
+        path for mood in ("neutral_front", "smiling_front") for path in sorted((given.london / mood).glob("[0-9]*.jpg"))
     ]
     photos = (cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB) for path in paths)
     london = np.array([cv2.resize(rgb, (LONDON_SIDE, LONDON_SIDE), interpolation=cv2.INTER_AREA) for rgb in photos])

@@ -1,5 +1,7 @@
 """The mesh's 128 points. Left and right are the viewer's, on an upright face."""
 
+import math
+
 import numpy as np
 
 # Each part's points, by their numbers in MediaPipe's mesh, whose answers the network learned.
@@ -35,3 +37,45 @@ MIRRORED = np.concatenate(
         *(RIGHT_EYE, LEFT_EYE, RIGHT_BROW, LEFT_BROW, MIDDLE, RIGHT_CHEEK, LEFT_CHEEK),
     ]
 )
+
+WINDOW, FACE_IN_WINDOW = 64, 48  # what the network sees, and the size of a face in it
+UPRIGHT = math.radians(30)  # of a face that is turned further in its window, it tells only the roll
+# A face's box is that of its levelled points, grown and moved to where YuNet puts it: medians on FER2013.
+_GROWN, _RAISED = (0.98, 1.1), 0.04
+
+_FIVE = np.zeros((5, COUNT))
+for _row, _part in zip(_FIVE, (LEFT_EYE, RIGHT_EYE, [NOSE_TIP], OUTER_LIPS[:1], OUTER_LIPS[10:11]), strict=True):
+    _row[_part] = 1 / len(_part)
+# From side to side of the face, and from the forehead to below the nose, which a dropped jaw leaves alone.
+_AXES = np.zeros((2, COUNT))
+_AXES[0, [*OUTLINE[6:12], *RIGHT_EYE]], _AXES[0, [*MIRRORED[OUTLINE[6:12]], *LEFT_EYE]] = 1, -1
+_AXES[1, [LEFT_CHEEK[0], RIGHT_CHEEK[0]]], _AXES[1, [OUTLINE[0], MIDDLE[1]]] = 1, -1
+_RESTING_PITCH = 2.5  # of that line, on the London Set's resting faces
+
+
+def five(mesh: np.ndarray) -> np.ndarray:
+    """The eyes, the nose's tip and the mouth's corners."""
+    return _FIVE @ mesh[:, :2]
+
+
+def tilt(landmarks: np.ndarray) -> float:
+    """Of the line through the eyes, in radians."""
+    (x1, y1), (x2, y2) = landmarks[:2].tolist()
+    return math.atan2(y2 - y1, x2 - x1)
+
+
+def box(mesh: np.ndarray, angle: float) -> np.ndarray:
+    """x, y, w, h of a box that is to be turned about its centre by `angle`, the face's tilt."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    level = np.array([[cos, sin], [-sin, cos]]) @ mesh[:, :2].T
+    (left, top), (right, bottom) = level.min(1).tolist(), level.max(1).tolist()
+    x, y = (left + right) / 2, (top + bottom) / 2 - _RAISED * (bottom - top)
+    w, h = _GROWN[0] * (right - left), _GROWN[1] * (bottom - top)
+    return np.array([cos * x - sin * y - w / 2, sin * x + cos * y - h / 2, w, h])
+
+
+def pose(mesh: np.ndarray) -> tuple[float, float, float]:
+    """Yaw, pitch and roll in degrees: towards the right of the face's own picture, up, and clockwise."""
+    across, down = (_AXES @ mesh).tolist()
+    yaw, pitch = (math.atan2(depth, math.hypot(x, y)) for x, y, depth in (across, down))
+    return math.degrees(yaw), -math.degrees(pitch) - _RESTING_PITCH, math.degrees(tilt(five(mesh)))

@@ -24,25 +24,25 @@ def warp(images: Tensor, strength: float) -> Tensor:
     return F.grid_sample(images, grid, "bicubic", "border", align_corners=False).clamp(0, 1)
 
 
-def _relight(images: Tensor, strength: float) -> Tensor:
+def relight(images: Tensor, strength: float) -> Tensor:
     images = images ** (uniform(images, -0.4, 0.4) * strength).exp()
     mean = images.mean((2, 3), keepdim=True)
     return ((images - mean) * (1 + uniform(images, -0.35, 0.25) * strength) + mean).clamp(0, 1)
 
 
-def _erase(images: Tensor, share: float) -> Tensor:
+def erase(images: Tensor, share: float) -> Tensor:
     axis = torch.linspace(0, 1, images.shape[-1], device=images.device)
     rows, columns = ((axis - uniform(images, 0, 1)).abs() < uniform(images, 0.08, 0.22) for _ in "yx")
     hidden = rows.transpose(2, 3) & columns & (uniform(images, 0, 1) < share)
     return torch.where(hidden, uniform(images, 0, 1), images)
 
 
-def augment(images: Tensor, strength: float, erase: float) -> Tensor:
+def augment(images: Tensor, strength: float, erased: float) -> Tensor:
     """Flip, warp, relight and erase (N, 1, H, W) images in 0..1."""
     images = torch.where(uniform(images, 0, 1) < 0.5, images.flip(3), images)
     warped = warp(images, strength)
     images = torch.where(uniform(images, 0, 1) < 0.85, warped, images)
-    return _erase(_relight(images, strength), erase)
+    return erase(relight(images, strength), erased)
 
 
 def mix(images: Tensor) -> Tensor:

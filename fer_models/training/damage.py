@@ -24,7 +24,8 @@ def _places(images: Tensor) -> Tensor:
 
 def blur(images: Tensor) -> Tensor:
     gaps = _places(images)[:, None] - _places(images)
-    return _along_both_axes(images, (-0.5 * (gaps / uniform(images, 0.01, 0.04)).square()).exp())
+    spreads = (gaps / uniform(images, 0.01, 0.04)).square().clamp(max=40)  # a CPU is slow on tinier weights
+    return _along_both_axes(images, (-0.5 * spreads).exp())
 
 
 def coarsen(images: Tensor) -> Tensor:

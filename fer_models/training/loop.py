@@ -101,13 +101,19 @@ class Run:
         recipes: Recipes,
         loss: Callable[[Batch], Terms],
         validate: Callable[[], dict[str, float]],
+        vary: Callable[[Batch], Batch] | None = None,
     ) -> None:
-        """Minimise `loss` over the parameters of `module`, resuming where a killed run stopped."""
+        """Minimise `loss` over the parameters of `module`, resuming where a killed run stopped.
+
+        `vary` takes the place of the recipe's augmentation.
+        """
         recipe, allowed = self._choose(name, recipes), None if self.smoke else self.minutes
         per_epoch = max(1, len(self.train["images"]) // recipe.batch)
         total = min(recipe.epochs * per_epoch, recipe.max_steps or recipe.epochs * per_epoch)
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        take = Step(module, recipe, partial(self._terms, recipe, loss, Int8Frozen()), self.device)
+        take = Step(
+            module, recipe, partial(self._terms, vary or partial(_augmented, recipe), loss, Int8Frozen()), self.device
+        )
 
         self.lineage = hashlib.sha256(f"{self.lineage}{name}{recipe}{allowed}".encode()).hexdigest()
         saved = self.folder and self.folder / f"{name}-{self.lineage[:12]}.pt"
@@ -158,9 +164,10 @@ class Run:
         for file in self.state_files:
             file.unlink(missing_ok=True)
 
-    def _terms(self, recipe: Recipe, loss: Callable[[Batch], Terms], int8: Int8Frozen, rows: Tensor) -> Terms:
-        batch = {name: column[rows] for name, column in self.train.items()}
-        batch["images"] = damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)
+    def _terms(
+        self, vary: Callable[[Batch], Batch], loss: Callable[[Batch], Terms], int8: Int8Frozen, rows: Tensor
+    ) -> Terms:
+        batch = vary({name: column[rows] for name, column in self.train.items()})
         with self.mixed_precision(otherwise=int8):
             return loss(batch)
 
@@ -184,6 +191,10 @@ class Run:
         for number in count(first):
             order = sampling.epoch(recipe, shares, self.seed * 100_003 + len(self.stages) * 1009 + number)
             yield from order[skipped if number == first else 0 :].to(self.device)
+
+
+def _augmented(recipe: Recipe, batch: Batch) -> Batch:
+    return batch | {"images": damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)}
 
 
 def _rate_share(progress: float) -> float:

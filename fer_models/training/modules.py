@@ -131,7 +131,12 @@ def to_onnx(module: nn.Module, **options: Any) -> "ModelProto":
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the exporter's own deprecations
         program = torch.onnx.export(module.eval(), verbose=False, **options)
     assert program is not None
-    return program.model_proto
+    # Notes on each node hold stack traces, and with them the trainer's paths.
+    graph = (model := program.model_proto).graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    return model
 
 
 def to_graph(module: Method) -> bytes:
@@ -148,10 +153,5 @@ def to_graph(module: Method) -> bytes:
         dynamic_shapes={"crops": {0: "faces"}, "weights": dict.fromkeys(weights)},
         opset_version=18,
     )
-    # Notes on each node hold stack traces, and with them the trainer's paths.
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        part.ClearField("metadata_props")
-    graph.ClearField("value_info")
     model.metadata_props.add(key=SHOWN, value=json.dumps({"pictures": pictures, "readings": readings}))
     return model.SerializeToString()
