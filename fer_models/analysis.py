@@ -33,7 +33,7 @@ _BEFORE = {"source": str, "frame": int, "seconds": float, "person": int, "label"
 _AFTER = {
     **dict.fromkeys("xywh", int),
     **dict.fromkeys(("score", "yaw", "pitch", "roll"), float),
-    **{"model": str, "error": str, "face": int, "smoothed_label": str},
+    **{"model": str, "error": str, "face": int, "smoothed_label": str, "uncertain": int},
 }
 
 
@@ -80,9 +80,16 @@ class Table:
         for number, face in enumerate(reading.faces, start=1):
             verdict = face.get("person", number), face["label"], *map(face["probabilities"].get, self.labels)
             place = *face["box"], face.get("score"), *(face.get("pose") or (None,) * 3)
-            rows.append([*where, *verdict, *place, self.model, None, number, face.get("smoothed_label")])
+            rest = (
+                self.model,
+                None,
+                number,
+                face.get("smoothed_label"),
+                int(face["uncertain"]) if "uncertain" in face else None,
+            )
+            rows.append([*where, *verdict, *place, *rest])
         error = reading.error and _unicode(reading.error)
-        return rows or [[*where, *[None] * (len(self.labels) + 10), self.model, error, None, None]]
+        return rows or [[*where, *[None] * (len(self.labels) + 10), self.model, error, None, None, None]]
 
 
 def _class_column(label: str, labels: Sequence[str]) -> str:

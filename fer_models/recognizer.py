@@ -18,17 +18,21 @@ from fer_models.checkpoints.files import DEFAULT_MODEL, HUB_PREFIX, WEIGHTS, lis
 from fer_models.checkpoints.heat import heat_map
 from fer_models.checkpoints.runtime import Network
 from fer_models.errors import InputError
+from fer_models.faces import points
 from fer_models.faces.align import Faces, Portrait, cut_faces, one_by_one
-from fer_models.faces.detect import FACE_IN_WINDOW, FINEST, Detection, Detector, shared_detector
-from fer_models.faces.face import Face
+from fer_models.faces.detect import FINEST, Detector, shared_detector
+from fer_models.faces.detection import Detection
+from fer_models.faces.face import UNCERTAIN, Face
 from fer_models.faces.geometry import clip_box
 from fer_models.faces.read import Draft, Picture, read_draft, read_image
+from fer_models.faces.turns import at_any_roll
 from fer_models.stream import Frame, frames
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 CHUNK = 256  # faces cut at a time
+SHARP = 72  # pixels: a face this large in a reduced picture has all the detail that the mesh needs
 
 
 class Recognizer:
@@ -94,15 +98,21 @@ class Recognizer:
     def predict_draft(self, draft: Draft, min_size: float | None = None, max_faces: int | None = None) -> list[Face]:
         """Every face. The picture is decoded in full only if one is too small to be read from the draft."""
         smallest, most = _length("min_size", min_size), _whole_number("max_faces", max_faces)
-        candidates = self.detector.candidates(draft.rgb, scale=draft.scale)
-        sharp = max(FACE_IN_WINDOW, self.spec.size * self.spec.alignment.face)
-        if any(candidate.size < sharp for candidate in candidates):
-            candidates, draft = [candidate.scaled(draft.scale) for candidate in candidates], draft.in_full()
-        # A first guess at a size is rough, so only those that are far too small are spared the second look.
-        found = self.detector.confirm_all(draft.rgb, [c for c in candidates if 2 * c.size * draft.scale >= smallest])
-        sides = {k: clip_box(face.box * draft.scale, *draft.size)[2:] for k, face in enumerate(found)}
+        needed, sharp = max(SHARP, self.spec.size * self.spec.alignment.face), draft
+
+        def search(turn: int) -> list[Detection]:
+            nonlocal sharp
+            candidates = self.detector.candidates(draft.rgb, scale=draft.scale, turn=turn)
+            if any(candidate.size < needed for candidate in candidates):
+                sharp = sharp.in_full()
+            # A first guess at a size is rough, so only those that are far too small are spared the second look.
+            large = [c.scaled(draft.scale / sharp.scale) for c in candidates if 2 * c.size * draft.scale >= smallest]
+            return [face.scaled(sharp.scale) for face in self.detector.confirm_all(sharp.rgb, large)]
+
+        found = at_any_roll(search)
+        sides = {k: clip_box(face.bounds, *draft.size)[2:] for k, face in enumerate(found)}
         largest = sorted((k for k in sides if min(sides[k]) >= smallest), key=lambda k: -math.prod(sides[k]))
-        return self.classify(draft, [found[k] for k in sorted(largest[:most])])
+        return self.classify(sharp, [found[k].scaled(1 / sharp.scale) for k in sorted(largest[:most])])
 
     def predict_cropped(self, image: Picture) -> Face:
         """The result for a picture that is already only a face."""
@@ -145,6 +155,7 @@ class Recognizer:
         for portrait, place, crop, row in zip(portraits, places, crops, self._network(crops), strict=True):
             verdict = self.verdict(row)
             face = Face(verdict | place | verdict)  # first in order, and over any earlier one
+            face["uncertain"] = bool(row.max() < UNCERTAIN) or face.poorly_seen
             face.portrait, face.spec, face.crop = portrait, self.spec, crop
             faces.append(face)
         return faces
@@ -175,10 +186,11 @@ def _unpickled(kind: type[Recognizer], model: str | Path, threads: int | None, d
 def _place(face: Detection, draft: Draft) -> dict[str, Any]:
     """What a result says besides its verdict, in the full picture's pixels."""
     face = face.scaled(draft.scale)
-    place: dict[str, Any] = {"box": clip_box(face.box, *draft.size), "landmarks": [], "score": None, "pose": None}
-    if face.landmarks is not None:
+    place: dict[str, Any] = {"box": clip_box(face.bounds, *draft.size), "landmarks": [], "score": None, "pose": None}
+    if face.landmarks is not None and face.mesh is not None:
         place["landmarks"] = list(map(tuple, face.landmarks.clip(0, draft.size).round(1).tolist()))
-        place["score"], place["pose"] = round(face.score, 3), tuple(round(angle, 1) for angle in face.pose)
+        place["score"] = round(face.score, 3)
+        place["pose"] = tuple(round(angle, 1) for angle in points.pose(face.mesh))
     return place
 
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fer_models.errors import InputError
-from fer_models.faces.detect import Detection
-from fer_models.faces.face import Classifier, Face
+from fer_models.faces.detection import Detection
+from fer_models.faces.face import UNCERTAIN, Classifier, Face
 from fer_models.faces.geometry import clip_box, shrink
 from fer_models.faces.read import Draft, Picture, read_draft
 from fer_models.faces.span import WHOLE, Span
 from fer_models.faces.threads import ahead
 from fer_models.faces.track import Tracker
-from fer_models.render import UNCERTAIN, draw_boxes
+from fer_models.render import draw_boxes
 
 if TYPE_CHECKING:
     from fer_models.faces.video import Clip
@@ -42,7 +42,7 @@ def annotate(rgb: np.ndarray, faces: list[Face], long_side: int | None = None) -
     shown, marks = shrink(rgb, long_side or max(rgb.shape)).copy(), []
     for number, face in enumerate(faces, start=1):
         label = face.get("smoothed_label", face.label)
-        doubt = "?" * face.get("uncertain", face.probabilities[label] < UNCERTAIN)
+        doubt = "?" * face.uncertain
         box = clip_box(np.array(face.box) * len(shown) / len(rgb), *shown.shape[1::-1])
         marks.append((box, label, f"{face.person or number} {label}{doubt}"))
     return draw_boxes(shown, marks, list(faces[0].probabilities) if faces else ())
@@ -112,7 +112,7 @@ class Stream:
                 person=person,
                 smoothed_label=smoother.label,
                 smoothed_probabilities=smoother.average,
-                uncertain=smoother.uncertain,
+                uncertain=smoother.uncertain or face.poorly_seen,
             )
         for forgotten in self._smoothers.keys() - seen.remembered:
             del self._smoothers[forgotten]

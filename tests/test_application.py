@@ -21,7 +21,7 @@ from fer_models import FerZooError, Recognizer, render
 from fer_models.checkpoints import runtime
 from fer_models.checkpoints.spec import Alignment, Spec
 from fer_models.faces.align import cut_faces
-from fer_models.faces.detect import Detection
+from fer_models.faces.detection import Detection
 from fer_models.faces.geometry import resample
 from fer_models.labels import ALL
 from fer_zoo.cli import main

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fer_models.faces.detect import Detection
+from fer_models.faces.detection import Detection
 from fer_models.faces.pace import SCAN_EVERY
 from fer_models.faces.track import REMEMBERED, Tracker, _cheapest_pairs
 

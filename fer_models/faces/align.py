@@ -9,7 +9,7 @@ import numpy as np
 
 from fer_models.checkpoints.spec import Spec
 from fer_models.checkpoints.spec import as_input as as_input
-from fer_models.faces.detect import Detection
+from fer_models.faces.detection import Detection
 from fer_models.faces.geometry import footprint, halve, resample, similarity, then
 from fer_models.faces.read import Picture, read_image, to_uint8
 
@@ -26,6 +26,7 @@ class Portrait:
     # 2×3, from the pixels to where the face is level, centred on zero and of size one. None if it is ready cut.
     frame: np.ndarray | None = None
     from_photo: np.ndarray = field(default_factory=lambda: np.eye(2, 3))  # to the pixels
+    mesh: np.ndarray | None = None  # (128, 3), in the photo
 
     @staticmethod
     def whole(picture: Picture) -> "Portrait":
@@ -51,7 +52,8 @@ class Portrait:
         for _ in range(halvings):
             pixels = halve(pixels)
         back = np.array([[step, 0, left], [0, step, top]], float)
-        return Portrait(pixels.copy(), then(back, frame), cv2.invertAffineTransform(back * scale))
+        mesh = None if face.mesh is None else face.mesh * scale
+        return Portrait(pixels.copy(), then(back, frame), cv2.invertAffineTransform(back * scale), mesh)
 
     def transform(self, spec: Spec) -> np.ndarray:
         """2×3, from the photo to the crop that `spec` asks for."""

@@ -8,8 +8,13 @@ import numpy as np
 from fer_models.checkpoints.files import Checkpoint
 from fer_models.checkpoints.spec import Spec
 from fer_models.faces.align import Portrait
-from fer_models.faces.detect import Detection, Detector
+from fer_models.faces.detect import Detector
+from fer_models.faces.detection import Detection
 from fer_models.faces.read import Draft, Picture
+
+UNCERTAIN = 0.5  # a verdict less likely than all the other classes together is uncertain
+TRUSTED_YAW, TRUSTED_PITCH = 45, 35  # degrees; so is that on a face turned further
+TRUSTED_SCORE = 0.9
 
 
 class Face(dict[str, Any]):
@@ -44,13 +49,30 @@ class Face(dict[str, Any]):
 
     @property
     def score(self) -> float | None:
-        """How sure the detector is that this is a face, up to 1; None where it saw none or was not asked."""
+        """How surely this is a face, up to 1; None where none was seen or looked for."""
         return self["score"]
 
     @property
     def pose(self) -> tuple[float, float, float] | None:
-        """Rough yaw, pitch and roll in degrees: to the picture's right, up, and clockwise. None with no landmarks."""
+        """Yaw, pitch and roll in degrees: to the viewer's right, up, and clockwise. None with no landmarks."""
         return self["pose"]
+
+    @property
+    def mesh(self) -> np.ndarray | None:
+        """x and y of 128 points on the outline, lips, eyes, brows, nose and cheeks. None with no landmarks."""
+        return None if self.portrait.mesh is None else self.portrait.mesh[:, :2]
+
+    @property
+    def poorly_seen(self) -> bool:
+        """Turned too far, or too hidden or blurred, for its expression to be trusted."""
+        if self.pose is None or self.score is None:
+            return False
+        return abs(self.pose[0]) > TRUSTED_YAW or abs(self.pose[1]) > TRUSTED_PITCH or self.score < TRUSTED_SCORE
+
+    @property
+    def uncertain(self) -> bool:
+        """Its label, or in a stream its smoothed label, is less likely than not, or it is poorly seen."""
+        return self["uncertain"]
 
     @property
     def person(self) -> int | None:

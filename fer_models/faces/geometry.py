@@ -42,6 +42,16 @@ def warp(image: np.ndarray, transform: np.ndarray, size: tuple[int, int], border
     return cv2.warpAffine(image, shifted, size, flags=cv2.INTER_LINEAR, borderMode=border)
 
 
+def turned(image: np.ndarray, degrees: int) -> tuple[np.ndarray, np.ndarray]:
+    """The whole image turned anticlockwise, and the transform that does it."""
+    if not degrees:
+        return image, np.eye(2, 3)
+    size, angle = np.array(image.shape[1::-1]), math.radians(degrees)
+    width, height = (np.abs(similarity((0, 0), (0, 0), 1, angle)[:, :2]) @ size).round().astype(int).tolist()
+    transform = similarity(size / 2, (width / 2, height / 2), 1, angle)
+    return warp(image, transform, (width, height), cv2.BORDER_CONSTANT), transform
+
+
 def footprint(transform: np.ndarray, side: int, image: np.ndarray) -> tuple[int, int, int, int]:
     """The box of the image that a square view through `transform` covers."""
     back = cv2.invertAffineTransform(transform)

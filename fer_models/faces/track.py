@@ -3,14 +3,18 @@
 This is not face recognition: a person who returns in other clothes or light gets a new number.
 """
 
+import math
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 
 import cv2
 import numpy as np
 
-from fer_models.faces.detect import Detection, Detector, distinct
+from fer_models.faces.detect import Detector
+from fer_models.faces.detection import Detection, distinct
 from fer_models.faces.geometry import resample, similarity
 from fer_models.faces.pace import SCAN_AFTER, Pace
+from fer_models.faces.turns import TURNS, turn_of
 
 COAST = 1.0  # seconds for which an unseen face is taken to keep moving
 REMEMBERED = 64  # people out of sight
@@ -19,7 +23,7 @@ SAME_LOOK, OTHER_LOOK = 0.3, 0.5  # look distances: below, one person anywhere; 
 
 def look(rgb: np.ndarray, face: Detection) -> np.ndarray:
     """A unit vector of the colours of the hair, the face, and what is below it."""
-    to_view = similarity(face.centre, (16, 18), 22 / face.size)
+    to_view = similarity(face.centre, (16, 18), 22 / face.size, math.radians(turn_of(face)))
     view = cv2.cvtColor(resample(rgb, to_view, 48, cv2.BORDER_REPLICATE, samples=2)[:, 4:28], cv2.COLOR_RGB2LAB)
     view[..., 1:] = view[..., 1:].clip(64, 191)  # the most vivid colours count in the outer bins
     bands = []
@@ -83,6 +87,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self._visible: list[Track] = []
         self._people, self._pace = 0, Pace()
+        self._turn, self._turns, self._searched = 0, cycle(TURNS), False
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
@@ -107,7 +112,11 @@ class Tracker:
             if len(near) == len(self._visible):
                 return near
         self._pace.scanned(seconds)
-        return detector.detect(rgb, self.finest)
+        # An empty scene is tried at one more turn each time, so that it costs little and a camera may lie on its side.
+        turns = dict.fromkeys([self._turn, next(self._turns)]) if self._searched else TURNS
+        faces, self._searched = detector.detect(rgb, self.finest, turns), True
+        self._turn = min(map(turn_of, faces), default=self._turn)
+        return faces
 
     def _just_lost(self, seconds: float) -> bool:
         """A face that blurred or was covered for a moment is likely to be back in the next frame."""

@@ -9,11 +9,14 @@ SIDE = 128
 
 
 def drawn(count: int, seed: int) -> np.ndarray:
-    """(count, SIDE, SIDE) uint8; every second one has a hand."""
+    """(count, SIDE, SIDE) uint8; every second one has a hand, and every fourth is mottled like foliage."""
     random, pictures = np.random.default_rng(seed), []
     for number in range(count):
         picture = cv2.GaussianBlur(_heap(random), (0, 0), random.uniform(0.4, 4 if number % 2 else 2))
         picture = _with_hand(picture, random) if number % 2 else picture
+        if number % 4 == 2:
+            mottle = sum(_clouds(random, cells, 1) for cells in random.integers(5, 24, 3))
+            picture = 0.3 * picture + 90 + 90 * np.tanh(mottle + random.normal(0, 0.4))
         pictures.append(picture * (1 + _clouds(random, 4, 0.2) + _clouds(random, random.integers(8, 64), 0.05)))
     return np.clip(pictures, 0, 255).astype(np.uint8)
 

@@ -14,6 +14,7 @@ from fer_models.training.loop import Batch
 # For each face of FER2013 in a batch, this many of the London Set, and this many windows with none.
 LONDON, NO_FACE = 0.1, 0.24
 ANY_ROLL, ROUGH = 0.2, 0.3  # the shares of faces at any roll, and placed as roughly as by a first guess
+CUT_OFF = 0.14
 DAMAGE = 0.3  # within every fourth window
 
 
@@ -89,6 +90,13 @@ def _shade(images: Tensor) -> Tensor:
     return (images * F.interpolate(light.exp(), WINDOW, mode="bilinear", align_corners=True)).clamp(0, 1)
 
 
+def _cut_off(images: Tensor) -> Tensor:
+    """Black beyond a straight line, as at a photo's edge."""
+    angle = torch.randint(4, (len(images),), device=images.device) * math.pi / 2 + _draw(images, 0.3)
+    across = _grid(_turn(angle, torch.ones_like(angle)), images.new_zeros(1, 2))[:, None, ..., 0]
+    return images * ((across < uniform(images, -0.05, 1)) | (uniform(images, 0, 1) > CUT_OFF))
+
+
 def batch(fer: Batch, london: Batch, clutter: Tensor) -> Batch:
     """`images` has the faces first and then the rest; the other columns are of the faces alone."""
     count = len(fer["images"])
@@ -99,7 +107,7 @@ def batch(fer: Batch, london: Batch, clutter: Tensor) -> Batch:
     small["images"] = _surrounded(small["images"], grid, scenery[:count])
     faces = {name: torch.cat([small[name], large[name]]) for name in small}
 
-    parts = _anywhere(fer["images"], 2 * few, 0.3, 0.65, 0.65)[0]
+    parts = _anywhere(fer["images"], 2 * few, 0.25, 0.55, 0.7)[0]
     others = [
         _surrounded(scenery[count : count + few], grid[:few], scenery[:few]),  # or that edge would mean a face
         scenery[count + few :],
@@ -109,4 +117,4 @@ def batch(fer: Batch, london: Batch, clutter: Tensor) -> Batch:
     ]
     images = erase(_shade(relight(_sharpen(torch.cat([faces["images"], *others])), 1.3)), 0.15)
     images[::4] = damage(images[::4], DAMAGE)
-    return faces | {"images": images}
+    return faces | {"images": _cut_off(images)}
