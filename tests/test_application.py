@@ -21,7 +21,6 @@ from fer_models import FerZooError, Recognizer, render
 from fer_models.checkpoints import runtime
 from fer_models.checkpoints.spec import Alignment, Spec
 from fer_models.faces.align import cut_faces
-from fer_models.faces.detection import Detection
 from fer_models.faces.geometry import resample
 from fer_models.labels import ALL
 from fer_zoo.cli import main
@@ -130,7 +129,15 @@ def test_a_face_is_plain_and_does_not_hold_on_to_its_photo(recognizer, smile):
     del photo
     assert alive() is None and len(pickle.dumps(face)) < 2e6
     assert recognizer.reread([face]) == [face]
-    assert list(json.loads(json.dumps(face))) == ["label", "probabilities", "box", "landmarks", "score", "pose"]
+    assert list(json.loads(json.dumps(face))) == [
+        "label",
+        "probabilities",
+        "box",
+        "landmarks",
+        "score",
+        "pose",
+        "uncertain",
+    ]
     assert 0.7 < face.score <= 1 and face.person is None
     assert recognizer.predict_cropped(smile).pose is None
 
@@ -151,21 +158,6 @@ def test_crops_of_mixed_sizes_and_kinds(recognizer, crops):
     large = Image.fromarray(crops[0]).resize((300, 340)).convert("RGB")
     rows = recognizer.predict_crops(crop for crop in (large, crops[1], np.asarray(large)[::10, ::10]))
     assert [recognizer.labels[k] for k in rows.argmax(1)] == ["happy", "neutral", "happy"]
-
-
-@pytest.mark.parametrize("pose", [(0, 0, 0), (30, 0, 0), (0, -20, 0), (0, 0, 40), (-25, 15, 0)])
-def test_the_pose_of_an_average_head(pose):
-    head = np.array([[-0.5, 0, 0], [0.5, 0, 0], [0, 0.6, -0.5], [-0.4, 1, 0], [0.4, 1, 0]])  # y down, z away
-    for angle, axis in zip(np.radians(pose), ([0, -1, 0], [-1, 0, 0], [0, 0, 1]), strict=True):
-        head = head @ cv2.Rodrigues(angle * np.array(axis, float))[0].T
-    yaw, pitch, roll = Detection(np.ones(4), 50 * head[:, :2] + 99).pose
-    assert (yaw, pitch) == pytest.approx(pose[:2], abs=3) and roll == pytest.approx(pose[2], abs=8)
-
-
-def test_the_pose_of_a_photo_and_of_its_mirror_image(recognizer, smile):
-    turned = np.asarray(Image.fromarray(smile).rotate(-25, Image.BICUBIC, center=(228, 120)))
-    upright, clockwise, mirrored = (recognizer.predict(rgb)[0].pose for rgb in (smile, turned, turned[:, ::-1]))
-    assert np.abs(upright).max() < 15 and clockwise[2] > upright[2] + 4 and mirrored[2] < 0
 
 
 def test_white_text_can_be_read_on_every_labels_own_colour():

@@ -92,13 +92,13 @@ def test_faces_of_twelve_pixels_are_found(recognizer):
     assert len(recognizer.predict(scene(*((busts(31)[0], x, y) for x, y in places), size=(640, 480)))) == 70
 
 
-@pytest.mark.parametrize("degrees", [-30, 30])
-def test_tilted_face_is_turned_towards_level(either, smile, degrees):
+@pytest.mark.parametrize("degrees", [-30, -12, 20, 30])
+def test_tilted_face_is_levelled(either, smile, degrees):
     upright = either.predict(smile)[0]
     (tilted,) = either.predict(Image.fromarray(smile).rotate(degrees, Image.BICUBIC, center=(228, 120)))
     assert tilted.label == "happy"
     turns = [np.degrees(np.arctan2(face.transform[1, 0], face.transform[0, 0])) for face in (upright, tilted)]
-    assert 0.15 < (turns[1] - turns[0]) / degrees < 1.2  # YuNet sees only part of a tilt
+    assert turns[1] - turns[0] == pytest.approx(degrees, abs=2)
 
 
 def test_landmarks_land_on_the_crop_convention(either):

@@ -27,7 +27,7 @@ class Oracle:
         self.faces = [Detection(np.array([x, y, 40.0, 40.0]), score=0.9) for x, y in places.values()]
         return frame
 
-    def detect(self, rgb, finest):
+    def detect(self, rgb, finest, turns):
         return self.faces
 
     def confirm(self, rgb, guess):

@@ -60,9 +60,6 @@ class Detector:
         seen = self._look(window, cv2.invertAffineTransform(to_window), CONFIRMED)
         return any(overlap(other.box, face.box) > 0.4 for other in seen)
 
-    def fine_mesh(self, rgb: np.ndarray, mesh: np.ndarray) -> np.ndarray:
-        return self.mesher.fine(rgb, mesh)
-
     def _look(self, rgb: np.ndarray, to_photo: np.ndarray, lowest: float) -> list[Detection]:
         """One pass over a view of the photo, with the results in the photo's own pixels."""
         linear, origin, faces = to_photo[:, :2], to_photo[:, 2], []

@@ -39,6 +39,7 @@ class Track:
     face: Detection
     look: np.ndarray
     seen: float
+    looked: float  # when `look` was last brought up to date
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
     def expected(self, seconds: float) -> Detection:
@@ -46,14 +47,16 @@ class Track:
         box[:2] += self.velocity * (seconds - self.seen)
         return replace(self.face, box=box)
 
-    def update(self, face: Detection, its_look: np.ndarray, seconds: float) -> None:
+    def update(self, face: Detection, its_look: np.ndarray | None, seconds: float) -> None:
         elapsed = seconds - self.seen
         if elapsed > COAST:
             self.velocity = np.zeros(2)
         elif elapsed > 0:
             self.velocity = (self.velocity + (face.centre - self.face.centre) / elapsed) / 2
-        blended = self.look + min(0.3, elapsed) * its_look  # slowly, so that a passer-by doesn't rub off
-        self.face, self.look, self.seen = face, blended / np.linalg.norm(blended), seconds
+        self.face, self.seen = face, seconds
+        if its_look is not None:
+            blended = self.look + min(0.3, seconds - self.looked) * its_look  # slowly, or a passer-by would rub off
+            self.look, self.looked = blended / np.linalg.norm(blended), seconds
 
 
 def _costs(faces: list[Detection], looks: list[np.ndarray], tracks: list[Track], seconds: float) -> np.ndarray:
@@ -79,6 +82,11 @@ def _cheapest_pairs(costs: np.ndarray) -> dict[int, int]:
     return pairs
 
 
+def _far_apart(faces: list[Detection]) -> bool:
+    centres, sizes = np.array([complex(*face.centre) for face in faces]), np.array([face.size for face in faces])
+    return np.count_nonzero(np.abs(centres[:, None] - centres) < sizes[:, None] + sizes) == len(faces)
+
+
 class Tracker:
     """The faces of one stream. `finest` is the long side at which frames are searched."""
 
@@ -91,7 +99,12 @@ class Tracker:
 
     def update(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Track]:
         """The people in this frame, in order of their numbers."""
-        faces = self._find(detector, rgb, seconds)
+        if (faces := self._follow(detector, rgb, seconds)) is None:
+            faces = self._search(detector, rgb, seconds)
+        elif _far_apart(faces):  # nobody can have been taken for another
+            for track, face in zip(self._visible, faces, strict=True):
+                track.update(face, None, seconds)
+            return self._visible
         looks = [look(rgb, face) for face in faces]
         costs = _costs(faces, looks, self.tracks, seconds) if faces and self.tracks else np.ones((0, 0))
         matched = {row: self.tracks[column] for row, column in _cheapest_pairs(costs).items()}
@@ -100,17 +113,20 @@ class Tracker:
                 matched[row].update(face, its_look, seconds)
             else:
                 self._people += 1
-                matched[row] = Track(self._people, face, its_look, seconds)
+                matched[row] = Track(self._people, face, its_look, seconds, seconds)
                 self.tracks.append(matched[row])
         self._visible = sorted(matched.values(), key=lambda track: track.person)
         self.tracks = sorted(self.tracks, key=lambda track: -track.seen)[: len(faces) + REMEMBERED]
         return self._visible
 
-    def _find(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection]:
-        if not self._pace.is_due(rgb, seconds) and not self._just_lost(seconds):
-            near = distinct([face for t in self._visible if (face := detector.confirm(rgb, t.expected(seconds)))])
-            if len(near) == len(self._visible):
-                return near
+    def _follow(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection] | None:
+        """Each visible person's face, where it is expected; None if the whole frame must be searched."""
+        if self._pace.is_due(rgb, seconds) or self._just_lost(seconds):
+            return None
+        near = [face for track in self._visible if (face := detector.confirm(rgb, track.expected(seconds)))]
+        return near if len(distinct(near)) == len(self._visible) else None
+
+    def _search(self, detector: Detector, rgb: np.ndarray, seconds: float) -> list[Detection]:
         self._pace.scanned(seconds)
         # An empty scene is tried at one more turn each time, so that it costs little and a camera may lie on its side.
         turns = dict.fromkeys([self._turn, next(self._turns)]) if self._searched else TURNS

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 def register(commands: Commands) -> None:
     parser = command(commands, "train", train)
     which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("model", nargs="?", help=f"a method, or {MODEL_HELP}")
+    which.add_argument("model", nargs="?", help=f"a method, mesh, or {MODEL_HELP}")
     which.add_argument("--all", action="store_true", help="every small model, methods side by side")
     parser.add_argument("--data", help="fine-tune on this folder of class folders, or on a dataset that you added")
+    parser.add_argument("--labels", type=Path, help="for mesh: the file that scripts/label_meshes.py wrote")
     parser.add_argument("--recipe", choices=("quick", "cpu", "gpu"), help="default: the device's")
     parser.add_argument("--quick", dest="recipe", action="store_const", const="quick", help="a few minutes")
     parser.add_argument("--smoke", action="store_true", help="two steps of each stage, to check the set-up")
@@ -46,6 +47,8 @@ def train(args: Namespace) -> int:
     """train a checkpoint, or fine-tune one on your own faces; run it again to resume"""
     if args.all and (args.data or args.output):
         raise InputError("--data and --output go with one model, not with --all.")
+    if (args.model == "mesh") != bool(args.labels) or (args.labels and (args.data or args.prepare)):
+        raise InputError("mesh is trained with --labels, and without --data or --prepare; nothing else takes --labels.")
     if args.prepare and args.data:
         raise InputError("Fine-tuning needs no --prepare.")
     if args.minutes is not None and not 0 < args.minutes < math.inf:
@@ -53,14 +56,20 @@ def train(args: Namespace) -> int:
     if args.seed < 0:
         raise InputError("--seed must be 0 or more.")
     with needs_extra("fer-zoo train"):
+        from fer_models.training import mesh, zoo
         from fer_models.training import train as one
-        from fer_models.training import zoo
         from fer_models.training.settings import Settings
 
     settings = Settings(
         args.runs, args.recipe, args.device, args.seed, args.epochs, args.smoke, args.overwrite, args.minutes
     )
     settings.torch_device()  # refuse a GPU that can't be used before any reading
+    if args.labels:
+        output = args.output or settings.folder("mesh").with_suffix(".onnx")
+        errors = mesh.train(args.labels, settings, output)
+        print(terminal_text(f"{output}: {errors['error_fer']:.1f}% error on PublicTest,"), end=" ")
+        print(f"{errors['error_london']:.1f}% on the London Set's people who were held out")
+        return 0
     if args.data:
         return _fine_tune(one.full_name(args.model), args.data, settings, args.output)
     if args.prepare:

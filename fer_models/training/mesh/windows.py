@@ -1,4 +1,4 @@
-"""The windows that the mesh network learns from: faces a little out of place or at any roll, and things that are not faces."""
+"""What the mesh network learns from: faces a little out of place or at any roll, and things that are not faces."""
 
 import math
 
