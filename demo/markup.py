@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from fer_models.faces.geometry import clip_box
-from fer_models.render import UNCERTAIN, colour
+from fer_models.render import colour
 
 FOLDER = Path(__file__).parent
 
@@ -46,7 +46,6 @@ templates = Environment(
     loader=FileSystemLoader(FOLDER / "templates"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 templates.filters |= {"data_url": data_url, "hue": hue}
-templates.globals["UNCERTAIN"] = UNCERTAIN
 
 
 def render(template: str, **values: Any) -> str:

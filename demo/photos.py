@@ -37,7 +37,7 @@ class Photo:
     size: tuple[int, int]  # of the original, which the faces' boxes refer to
     faces: list[Face]
     several: bool  # frames or pages, of which this is the first
-    verdicts: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by model
+    verdicts: dict[str, list[Face]] = field(default_factory=dict)  # by model
     explanations: dict[str, tuple[object, Explanation]] = field(default_factory=dict)  # each model's latest
 
     def weight(self) -> int:

@@ -1,8 +1,9 @@
 """From a photo to its faces' expressions."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,7 +19,7 @@ from fer_models.checkpoints.files import DEFAULT_MODEL, HUB_PREFIX, WEIGHTS, lis
 from fer_models.checkpoints.heat import heat_map
 from fer_models.checkpoints.runtime import Network
 from fer_models.errors import InputError
-from fer_models.faces import points
+from fer_models.faces import neutral, points
 from fer_models.faces.align import Faces, Portrait, cut_faces, one_by_one
 from fer_models.faces.detect import FINEST, Detector, shared_detector
 from fer_models.faces.detection import Detection
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 CHUNK = 256  # faces cut at a time
 SHARP = 72  # pixels: a face this large in a reduced picture has all the detail that the mesh needs
+
+log = logging.getLogger(__name__)
 
 
 class Recognizer:
@@ -174,7 +177,38 @@ class Recognizer:
         (crop,) = cut_faces(face.portrait, self.spec)
         wanted = None if label is None else self.labels.index(label)
         index, heat = heat_map(self._network, crop, wanted, self.checkpoint.config.macs)
-        return Explanation(self.labels[index], heat, crop, face.portrait.transform(self.spec), self.checkpoint)
+        transform, at_rest = face.portrait.transform(self.spec), partial(self.neutralise, face=face)
+        return Explanation(self.labels[index], heat, crop, transform, self.checkpoint, at_rest)
+
+    def neutralise(self, image: Picture, face: Face | None = None, strength: float = 1.0) -> np.ndarray:
+        """The whole image in RGB, with one face or every face at rest. `strength` runs from 0 to 1.
+
+        A face that can't be done well is left alone, with a warning in the log.
+        """
+        if face is not None and not hasattr(face, "portrait"):
+            raise InputError(f"face must be one of the faces that predict returned, not {type(face).__name__}.")
+        rgb = read_image(image)
+        faces = self.predict(rgb) if face is None else [face]
+        rgb, reasons = self.neutralise_faces(rgb, faces, strength)
+        for left, reason in zip(faces, reasons, strict=True):
+            if reason not in (None, neutral.AT_REST):
+                log.warning("The face at %s is left alone: %s.", left.box, reason)
+        return rgb
+
+    def neutralise_faces(
+        self, image: Picture, faces: Sequence[Face], strength: float = 1.0
+    ) -> tuple[np.ndarray, list[str | None]]:
+        """The image with these faces at rest and, for each, None or the reason why it is left alone."""
+        if isinstance(strength, bool) or not isinstance(strength, Real) or not 0 <= float(strength) <= 1:
+            raise InputError(f"strength must be a number from 0 to 1, not {strength!r}.")
+        # Other models have other classes, or read them less well.
+        reader = self if self._recipe[0] == DEFAULT_MODEL else _default(self.threads)
+        return neutral.neutralise(read_image(image), reader.reread(faces), reader, float(strength))
+
+
+@lru_cache(2)
+def _default(threads: int | None) -> Recognizer:
+    return Recognizer(threads=threads)
 
 
 @lru_cache(2)

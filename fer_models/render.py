@@ -20,7 +20,6 @@ COLOURS = {
     "neutral": (100, 113, 128),
     "contempt": (0, 128, 132),
 }
-UNCERTAIN = 0.5  # a verdict less likely than all the other classes together is shown as uncertain
 
 
 def colour(label: str, labels: Sequence[str] = ()) -> tuple[int, int, int]:
@@ -58,9 +57,7 @@ def draw_boxes(
     return rgb
 
 
-def _onto_photo(
-    rgb: np.ndarray, layer: np.ndarray, transform: np.ndarray, fade: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
+def _onto_photo(rgb: np.ndarray, layer: np.ndarray, transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The part of the photo under a crop, and `layer` carried onto that part, fading out at its edge."""
     back = cv2.invertAffineTransform(transform)
     side, fine = len(layer), 192
@@ -68,9 +65,9 @@ def _onto_photo(
     if not w * h:
         raise InputError(f"The face lies outside this {rgb.shape[1]}×{rgb.shape[0]} photo; give the one it came from.")
     ramp = np.minimum(1, np.minimum(np.arange(side), np.arange(side)[::-1]) * 12 / side).astype(np.float32)
-    smooth = cv2.resize(layer * ramp * ramp[:, None] if fade else layer, (fine, fine), interpolation=cv2.INTER_CUBIC)
+    smooth = cv2.resize(layer * ramp * ramp[:, None], (fine, fine), interpolation=cv2.INTER_CUBIC)
     placing = np.column_stack([back[:, :2] * side / fine, back[:, 2] - (x, y)])
-    return rgb[y : y + h, x : x + w], warp(smooth, placing, (w, h), cv2.BORDER_CONSTANT)[..., None]
+    return rgb[y : y + h, x : x + w], warp(smooth, placing, (w, h), cv2.BORDER_CONSTANT)
 
 
 def heat_layer(heat: np.ndarray) -> np.ndarray:
@@ -83,30 +80,7 @@ def heat_layer(heat: np.ndarray) -> np.ndarray:
 
 def lay_heat(rgb: np.ndarray, heat: np.ndarray, transform: np.ndarray) -> np.ndarray:
     region, placed = _onto_photo(rgb, heat, transform)
-    layer = heat_layer(placed[..., 0])
+    layer = heat_layer(placed)
     opacity = layer[..., 3] / np.float32(255)
     region[:] = cv2.blendLinear(region, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), 1 - opacity, opacity)
-    return rgb
-
-
-def lay_change(rgb: np.ndarray, before: np.ndarray, after: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """Carry a change in the crop onto the face.
-
-    Adding it is enough where it is slight. Where it is strong, the photo's finer detail, such as the gaps
-    between teeth, would show through, so there the new grey levels are painted in the colours around them.
-    """
-    change = after.astype(np.float32) - before
-    strength = (cv2.GaussianBlur(np.abs(change), (0, 0), 1.2) / 7 - 0.6).clip(0, 1)
-    region, placed = _onto_photo(rgb, change, transform)
-    cover = _onto_photo(rgb, strength, transform)[1].clip(0, 1)
-    grey = _onto_photo(rgb, after.astype(np.float32), transform, fade=False)[1]
-
-    # The colours come from this part of the photo, blurred, leaving out teeth, background and all else unlike skin.
-    small = cv2.resize(region, after.shape, interpolation=cv2.INTER_AREA).astype(np.float32) + 1
-    hues = small / small.mean(2, keepdims=True)
-    middle = slice(len(after) // 3, 2 * len(after) // 3)
-    unlike = np.abs(hues - np.median(hues[middle, middle], axis=(0, 1))).sum(2, keepdims=True)
-    skin = cv2.GaussianBlur(small * np.exp(-8 * unlike), (0, 0), 2)
-    tint = cv2.resize(skin / cv2.cvtColor(skin, cv2.COLOR_RGB2GRAY)[..., None], region.shape[1::-1])
-    region[:] = ((region + placed) * (1 - cover) + grey * tint * cover).round().clip(0, 255)
     return rgb

@@ -1,7 +1,7 @@
 // Photo, Compare and Neutralise. They share one photo and its chosen face; the other choices are each tab's own.
 const visitor = (window.fzVisitor ??= Object.assign(new EventTarget(), { photo: null }));
 const output = part(".fz-output");
-let picks = {}; // a class or a generator, of the chosen face
+let picks = {}; // a class, of the chosen face
 
 // The upload belongs to the photo, not to a tab or a click, so neither interrupts it. All tabs can watch it.
 function choosePhoto(name, fields) {
@@ -38,6 +38,7 @@ function show(html) {
   const scrolled = part(".fz-strip")?.scrollLeft ?? 0;
   output.innerHTML = html;
   output.classList.remove("fz-stale");
+  part(".fz-slider input")?.setAttribute("value", parseInt(output.style.getPropertyValue("--at") || 50)); // it stays put
   const face = part(".fz-strip [aria-pressed=true]");
   if (face) {
     const strip = face.parentElement;
@@ -50,7 +51,7 @@ function show(html) {
 }
 
 function save({ name, file }) {
-  const href = URL.createObjectURL(file.slice(0, file.size, "image/jpeg"));
+  const href = URL.createObjectURL(file.slice(0, file.size, name.endsWith(".png") ? "image/png" : "image/jpeg"));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
@@ -61,7 +62,8 @@ function draw(download = false) {
   const { photo } = visitor;
   if (!photo || !isShown()) return;
   const method = part("select")?.selectedOptions[0];
-  const choices = { ...picks, face: photo.face, model: method?.value };
+  const [strength, every] = [part("[name=strength]")?.value, part("[name=every]:checked")?.value];
+  const choices = { ...picks, face: photo.face, model: method?.value, strength, every };
   part(".fz-source").classList.add("fz-compact");
   act(async (turn) => {
     turn.tell(`Reading ${photo.name}${method ? ` with ${method.dataset.title}` : ""}`);
@@ -92,8 +94,11 @@ visitor.addEventListener("face", () => {
 });
 onFile((file) => choosePhoto(file.name, { file }));
 whenShown(() => output.matches(".fz-stale") && draw());
-element.addEventListener("change", ({ target }) => target.matches("select") && redraw());
-element.addEventListener("input", ({ target }) => target.closest(".fz-slider")?.style.setProperty("--at", `${target.value}%`));
+element.addEventListener("change", ({ target }) => target.matches("select, [name]") && redraw());
+element.addEventListener("input", ({ target }) => {
+  if (target.name === "strength") target.nextElementSibling.textContent = `${target.value}%`;
+  if (target.closest(".fz-slider")) output.style.setProperty("--at", `${target.value}%`);
+});
 element.addEventListener("click", ({ target }) => {
   const { pick, value } = target.closest("[data-pick]")?.dataset ?? {};
   if (pick === "example") choosePhoto(`${value}.jpg`, { example: value });

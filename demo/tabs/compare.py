@@ -19,7 +19,7 @@ def values(photo: Photo, action: Action) -> dict[str, Any]:
         recognizer = zoo.recognizer(name, action.tell)
         action.tell(f"Asking {zoo.title(name)}", len(cards) / len(names))
         predict = partial(recognizer.predict_crops, [face])
-        verdict, milliseconds = recognizer.verdict(predict()[0]), 1000 * timeit.timeit(predict, number=1)
+        verdict, milliseconds = recognizer.reread([face])[0], 1000 * timeit.timeit(predict, number=1)
         why = photo.explain(action, name, slow=True)
         heat = why and looking.heat_on_close_up(why, face)
         cards.append(verdict | {"name": name, "heat": heat, "ms": milliseconds})

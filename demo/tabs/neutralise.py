@@ -1,47 +1,63 @@
-"""Neutralise: the face with its expression taken out, and what each generator made of it."""
+"""Neutralise: the photo with its expressions taken out and, beside it, what the paper's CycleGANs make of the face."""
 
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from demo import photos
-from demo.markup import jpeg, square_around
+from demo import photos, zoo
+from demo.markup import square_around
 from demo.photos import PREVIEW, Photo
 from demo.server import actions
 from demo.server.actions import Action
 from demo.tabs import looking
-from fer_models.checkpoints.explain import Explanation
+from fer_models import DEFAULT_MODEL
+from fer_models.checkpoints.explain import method_shows
 from fer_models.errors import InputError
+from fer_models.faces.align import cut_faces
 from fer_models.faces.geometry import shrink
-from fer_models.faces.read import read_image
+from fer_models.faces.neutral.saving import encoded
+from fer_models.faces.read import Source, read_image
 
-MODEL = "cycle_neutral.fer2013"
-INPUT = "input"  # among the scores, the face as it is
+PAPER = "cycle_neutral.fer2013"
+STRENGTHS = {str(percent): percent / 100 for percent in range(101)}
 
 
-def _neutralised(photo: Photo, action: Action) -> tuple[Explanation, str, np.ndarray, np.ndarray]:
-    """With the generator that was picked or else the best, and the whole photo before and after it."""
-    why = photo.explain(action, MODEL)
-    assert why
-    scores, before = why.readings["Neutrality"], read_image(photo.content)
-    generator = action.fields.get("generator", "")
-    if generator not in scores:
-        generator = INPUT if scores[INPUT] > 0 else max(scores, key=scores.__getitem__)
-    return why, generator, before, before if generator == INPUT else why.neutralised(before, f"Generator: {generator}")
+def _neutralised(photo: Photo, action: Action) -> tuple[np.ndarray, np.ndarray, dict[int, str | None]]:
+    """The whole photo before and after and, for each face that was asked for, any reason to leave it alone."""
+    if (strength := STRENGTHS.get(action.fields.get("strength", "100"))) is None:
+        raise InputError("The strength must be a whole percentage.")
+    recognizer, before = zoo.recognizer(DEFAULT_MODEL, action.tell), read_image(photo.content)
+    numbers = range(len(photo.faces)) if "every" in action.fields else [photo.chosen(action)]
+    after, reasons = recognizer.neutralise_faces(before, [photo.faces[n] for n in numbers], strength)
+    return before, after, dict(zip(numbers, reasons, strict=True))
 
 
 def values(photo: Photo, action: Action) -> dict[str, Any]:
-    why, generator, *whole = _neutralised(photo, action)
-    close = [shrink(square_around(image, photo.faces[photo.chosen(action)].box, 1.7), PREVIEW) for image in whole]
-    return {"model": MODEL, "why": why, "generator": generator, "close": close}
+    before, after, reasons = _neutralised(photo, action)
+    face, recognizer = photo.faces[photo.chosen(action)], zoo.recognizer(DEFAULT_MODEL)
+    views = [image if len(reasons) > 1 else square_around(image, face.box, 1.7) for image in (before, after)]
+    paper = zoo.checkpoints()[PAPER]
+    pictures, readings = method_shows(paper, cut_faces(face.portrait, paper.config.spec)[0])
+    return {
+        "model": DEFAULT_MODEL,
+        "views": [shrink(view, PREVIEW) for view in views],
+        "reasons": reasons,
+        "was": recognizer.reread([face])[0],
+        "now": recognizer.predict(after, [face.box])[0],
+        "pictures": pictures,
+        "scores": readings["Neutrality"],
+    }
 
 
 def download(action: Action) -> dict[str, Any]:
     photo = photos.kept(action)
     if not photo.faces:
         raise InputError(f"No face was found in {photo.name}.")
-    return {"name": f"{PurePath(photo.name).stem}.neutralised.jpg", "file": jpeg(_neutralised(photo, action)[-1], 95)}
+    name = PurePath(photo.name)
+    suffix = ".png" if name.suffix.lower() == ".png" else ".jpg"
+    file = encoded(_neutralised(photo, action)[1], Source.of(photo.content, photo.name), suffix)
+    return {"name": f"{name.stem}.neutralised{suffix}", "file": file}
 
 
 def build() -> None:

@@ -12,7 +12,7 @@ def values(photo: Photo, action: Action) -> dict[str, Any]:
     model = action.fields.get("model") or zoo.default()
     recognizer, face = zoo.recognizer(model, action.tell), photo.faces[photo.chosen(action)]
     if model not in photo.verdicts:
-        photo.verdicts[model] = [recognizer.verdict(row) for row in recognizer.predict_crops(photo.faces)]
+        photo.verdicts[model] = recognizer.reread(photo.faces)
     label = action.fields["label"] if action.fields.get("label") in recognizer.labels else None
     why = photo.explain(action, model, label, zoo.is_large(model))
     return {

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,9 +14,9 @@ from fer_models.checkpoints.files import GRAPH, Checkpoint, open_checkpoint
 from fer_models.checkpoints.graphs import Message, Model, keep_outputs
 from fer_models.checkpoints.runtime import INPUT, SHOWN, session, weight_shapes
 from fer_models.checkpoints.spec import as_input
-from fer_models.errors import FerZooError, InputError, needs_extra
+from fer_models.errors import FerZooError, needs_extra
 from fer_models.faces.read import Picture, read_image
-from fer_models.render import lay_change, lay_heat
+from fer_models.render import lay_heat
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 
@@ -29,6 +30,7 @@ class Explanation:
     crop: np.ndarray
     transform: np.ndarray  # from the photo to the crop
     checkpoint: Checkpoint = field(repr=False)
+    neutralised: Callable[[Picture], np.ndarray] = field(repr=False)  # the photo, with this face at rest
 
     @property
     def pictures(self) -> dict[str, np.ndarray]:
@@ -42,27 +44,26 @@ class Explanation:
 
     @cached_property
     def _shown(self) -> tuple[dict[str, np.ndarray], dict[str, dict[str, float]]]:
-        """Worked out only if asked for. The weights are read for this one run, so no second copy stays in memory."""
-        pictures, readings = {"Crop": self.crop}, {}
-        if viewer := _viewer(self.checkpoint.folder, (self.checkpoint.folder / GRAPH).read_bytes()):
-            network, shapes, names = viewer
-            inputs = self.checkpoint.tensors(shapes) | {INPUT: as_input(self.crop[None])}
-            outputs = iter(network.run(None, {given.name: inputs[given.name] for given in network.get_inputs()}))
-            for name in names["pictures"]:
-                pictures[name] = (255 * next(outputs).clip(0, 1)).round().astype(np.uint8)
-            for group, keys in names["readings"].items():
-                readings[group] = dict(zip(keys, next(outputs).tolist(), strict=True))
-        return pictures, readings
+        """Worked out only if asked for."""
+        return method_shows(self.checkpoint, self.crop)
 
     def overlay(self, photo: Picture) -> np.ndarray:
         """The photo that the face came from, with the heat map on the face."""
         return lay_heat(read_image(photo).copy(), self.heat_map, self.transform)
 
-    def neutralised(self, photo: Picture, picture: str = "Neutralised") -> np.ndarray:
-        """That photo, at full size and in colour, with a `cycle_neutral` generator's change to the face."""
-        if picture not in list(self.pictures) or self.pictures[picture].shape != self.heat_map.shape:
-            raise InputError(f"This explanation has no picture '{picture}' of the face; cycle_neutral's have.")
-        return lay_change(read_image(photo).copy(), self.crop, self.pictures[picture], self.transform)
+
+def method_shows(checkpoint: Checkpoint, crop: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, dict[str, float]]]:
+    """An explanation's pictures and readings. The weights are read for this one run, so no copy stays in memory."""
+    pictures, readings = {"Crop": crop}, {}
+    if viewer := _viewer(checkpoint.folder, (checkpoint.folder / GRAPH).read_bytes()):
+        network, shapes, names = viewer
+        inputs = checkpoint.tensors(shapes) | {INPUT: as_input(crop[None])}
+        outputs = iter(network.run(None, {given.name: inputs[given.name] for given in network.get_inputs()}))
+        for name in names["pictures"]:
+            pictures[name] = (255 * next(outputs).clip(0, 1)).round().astype(np.uint8)
+        for group, keys in names["readings"].items():
+            readings[group] = dict(zip(keys, next(outputs).tolist(), strict=True))
+    return pictures, readings
 
 
 @lru_cache(16)

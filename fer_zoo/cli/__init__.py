@@ -11,7 +11,20 @@ from collections.abc import Sequence
 
 from fer_models import FerZooError
 from fer_models.storage import terminal_text
-from fer_zoo.cli import bench, board, compare, data, evaluate, models, papers, predict, publish, serve, train
+from fer_zoo.cli import (
+    bench,
+    board,
+    compare,
+    data,
+    evaluate,
+    models,
+    neutralise,
+    papers,
+    predict,
+    publish,
+    serve,
+    train,
+)
 
 
 class _Version(argparse.Action):
@@ -28,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fer-zoo", description="Recognise facial expressions.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (predict, serve, models, data, train, papers, evaluate, compare, bench, board, publish):
+    for module in (predict, neutralise, serve, models, data, train, papers, evaluate, compare, bench, board, publish):
         module.register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding

@@ -5,10 +5,11 @@ import re
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 from playwright.sync_api import expect
 
 from fer_models import list_models
+from fer_models.faces.read import read_image
 from tests.app.visiting import PHONE, Held, choose, download, open_tab, pick_method, shown
 from tests.material import EXAMPLES, busts, scene
 
@@ -43,7 +44,7 @@ def test_one_upload_serves_every_face_method_class_and_tab(page):
     expect(page.locator(".fz-card .fz-heat")).to_have_count(7)
 
     open_tab(page, "Neutralise")
-    showing(page, BOTH, "after the happy generator")
+    showing(page, BOTH, "now neutral")
     page.get_by_label("Slide between").fill("20")
     expect(page.locator(".fz-slider")).to_have_css("--at", "20%")
     page.get_by_role("button", name="Face 2").click()
@@ -72,7 +73,7 @@ def test_of_two_overlapping_uploads_the_later_wins(page):
 def test_a_tab_opened_during_an_upload_gets_the_new_photo(page):
     choose(page, "a photo", STRAIGHT)
     open_tab(page, "Neutralise")
-    showing(page, STRAIGHT, "eutral")
+    showing(page, STRAIGHT, "at rest")
     open_tab(page, "Photo")
     slow = Held(page, "**/page/keep")
     choose(page, "a photo", SMILE)
@@ -155,27 +156,50 @@ def test_no_face_and_bad_files_get_a_sentence(page, tmp_path):
 def test_a_photo_of_many_megabytes_downloads_whole(page, tmp_path):
     rgb = np.random.default_rng(0).integers(0, 256, (3000, 4000, 1), np.uint8).repeat(3, axis=2)
     rgb[:1500, :1500] = busts(1500)[0]
-    Image.fromarray(rgb).save(tmp_path / "large.jpg", quality=95)
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(rgb).save(tmp_path / "large.jpg", quality=95, icc_profile=profile)
     open_tab(page, "Neutralise")
     choose(page, "a photo", tmp_path / "large.jpg")
     saved = download(page, "Download the whole photo, 4000×3000")
     before, after = (np.asarray(Image.open(file), np.int16) for file in (tmp_path / "large.jpg", saved))
     change = np.abs(after - before).mean(2)
     assert saved.stat().st_size > 8e6 and change[2000:].mean() < 3 and change[:1500, :1500].max() > 50
+    assert Image.open(saved).info["icc_profile"] == profile
 
 
-def test_the_neutralisers_heading_agrees_with_its_scores(page):
+def test_the_cyclegans_verdict_agrees_with_its_scores(page):
     open_tab(page, "Neutralise")
-    for photo in (SMILE, STRAIGHT):
+    for photo, heading in ((SMILE, "Was happy"), (STRAIGHT, "Left alone: it is at rest already")):
         choose(page, "a photo", photo)
-        showing(page, photo, "eutral")
-        for number in (None, 0, 1, 4):
-            if number is not None:
-                (button := page.locator(".fz-large button").nth(number)).click()
-                expect(button).to_have_attribute("aria-pressed", "true")
-            name, score = page.locator(".fz-large [aria-pressed=true]").inner_text().strip().rsplit(" ", 1)
-            verdict = "Neutral" if score.startswith("+") else "Not neutral"
-            expect(shown(page, ".fz-output h2")).to_have_text(re.compile(rf"^\s*{verdict}\s.*{name}.*\{score}"))
+        showing(page, photo, heading)
+        expect(page.get_by_role("heading", name="The paper's method: CycleGAN, at 48 pixels")).to_be_visible()
+        scores = dict(text.strip().rsplit(" ", 1) for text in page.locator(".fz-large div").all_inner_texts())
+        name, score = page.locator(".fz-large [aria-current=true]").inner_text().strip().rsplit(" ", 1)
+        assert len(scores) == 7 and float(score) in (max(map(float, scores.values())), abs(float(scores["as it is"])))
+        verdict = "Neutral" if score.startswith("+") else "Not neutral"
+        expect(shown(page, ".fz-paper")).to_have_text(re.compile(rf"^\s*{verdict}\s.*{name}.*\{score}"))
+
+
+def test_the_download_is_of_the_faces_and_strength_that_are_shown(page, recognizer, tmp_path):
+    smiling, straight = busts(200)
+    Image.fromarray(scene((smiling, 0, 60), (straight, 215, 60), (smiling, 430, 60))).save(photo := tmp_path / "3.png")
+    open_tab(page, "Neutralise")
+    choose(page, "a photo", photo)
+    page.get_by_role("button", name="Face 1").click()
+    showing(page, photo, "now neutral")
+    one = recognizer.neutralise(photo, recognizer.predict(photo)[0])
+    assert (read_image(download(page, "Download the whole photo")) == one).all()
+
+    page.get_by_label("Slide between").fill("20")
+    page.get_by_role("checkbox", name="Every face").check()
+    expect(page.get_by_text("Face 2 is left alone: it is at rest already.")).to_be_visible()
+    (strength := page.get_by_role("slider", name="Strength")).focus()
+    page.keyboard.press("Home")
+    page.keyboard.press("ArrowRight")
+    showing(page, photo, "now happy")
+    expect(strength).to_be_focused()
+    expect(page.get_by_label("Slide between")).to_have_value("20")
+    assert (read_image(download(page, "Download the whole photo")) == recognizer.neutralise(photo, None, 0.05)).all()
 
 
 def test_on_a_phone_every_face_in_a_crowd_takes_its_own_tap(visit, app, tmp_path):

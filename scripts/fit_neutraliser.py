@@ -1,0 +1,97 @@
+"""Fit what the neutraliser knows: how each expression moves the mesh, and how a resting face is shaded.
+
+Usage: python scripts/fit_neutraliser.py meshes.npz
+
+scripts/label_meshes.py writes that file. FER+ must have been added with `fer-zoo data add`.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from fer_models.data.registry import load_dataset
+from fer_models.faces import points as at
+from fer_models.faces.neutral import spline
+from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head
+from fer_models.faces.neutral.skin import CHART_CORNER, CHART_SIZE, CHART_UNIT
+from fer_models.faces.neutral.view import grey, pixel_grid, sampled, to_light
+from fer_models.labels import ALL
+
+DIRECTIONS = 40  # of the shapes' principal components
+NOISE = 0.02  # allowed for along each of them
+SPECIFIC = 150  # faces at which an expression's own spread counts as much as that of all expressions
+
+
+def mirrored(shapes: np.ndarray) -> np.ndarray:
+    return shapes[..., at.MIRRORED, :] * (-1, 1, 1)
+
+
+def frontal(meshes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return np.array([Head.of(mesh, usual).shape for mesh in meshes])
+
+
+def usual_shape(resting: np.ndarray) -> np.ndarray:
+    mean = resting.mean(0)
+    left, right = mean[EYE_CORNERS[[0, 2]]]
+    mean = (mean - (left + right) / 2) / np.linalg.norm(right - left)
+    return (mean + mirrored(mean)) / 2
+
+
+def relaxing(shapes: np.ndarray, votes: np.ndarray, usual: np.ndarray) -> dict[str, np.ndarray]:
+    """For each expression, a linear map from a shape to the move that relaxes it.
+
+    Resting faces vary by person and pose. What an expression's faces vary by beyond that is the expression, and the
+    map is the Wiener filter that takes it out.
+    """
+    flat = (np.r_[shapes, mirrored(shapes)] - usual).reshape(2 * len(shapes), -1)
+    basis = np.linalg.eigh(flat.T @ flat)[1].T[::-1][:DIRECTIONS]
+    known, shares = flat @ basis.T, np.tile(votes / 10, (2, 1))
+
+    def moments(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.average(known, 0, weights), np.cov(known.T, aweights=weights) + NOISE**2 * np.eye(DIRECTIONS)
+
+    resting = shares[:, ALL.index("neutral")]
+    rest, spread = moments(resting * (resting >= 0.7))
+    root, maps = np.linalg.cholesky(spread), []
+    whiten, general = np.linalg.inv(root), moments(resting <= 0.2)[1]
+    for name in EXPRESSIONS:
+        weights = shares[:, ALL.index(name)] * (shares[:, ALL.index(name)] >= 0.4)
+        mean, own = moments(weights)
+        own += (general - own) * SPECIFIC / (SPECIFIC + weights.sum())
+        ratios, ways = np.linalg.eigh(whiten @ own @ whiten.T)
+        expression = root @ ways * (1 - 1 / ratios.clip(1)) @ ways.T @ whiten
+        maps.append(np.column_stack([-expression, expression @ mean + rest - mean]))
+    return {"basis": basis, "relax": np.array(maps)}
+
+
+def shading(photos: np.ndarray, meshes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The resting faces' mean log brightness, on the chart."""
+    places = (pixel_grid(*CHART_SIZE) + 0.5) / CHART_UNIT + CHART_CORNER
+    terms, charts = spline.terms(places.reshape(-1, 2), usual[:, :2]), []
+    for photo, mesh in zip(photos, meshes, strict=True):
+        source = terms @ spline.fit(usual[:, :2], mesh[:, :2] * len(photo) - 0.5)
+        charts.append(sampled(grey(to_light(photo)), source.reshape(places.shape)))
+    mean = np.mean(charts, 0)
+    return (mean + mean[:, ::-1]) / 2 - np.median(mean)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("meshes", type=Path)
+    labelled = np.load(parser.parse_args().meshes)
+    resting = ~labelled["london_smiling"]
+    london = labelled["london_meshes"][resting][:, at.IN_MEDIAPIPE].astype(float)
+    fer = labelled["fer_meshes"][labelled["fer_training"]][:, at.IN_MEDIAPIPE].astype(float)
+    votes, seen = load_dataset("ferplus").split("train").extra["votes"], np.isfinite(fer).all((1, 2))
+
+    usual = usual_shape(london)
+    model = relaxing(frontal(fer[seen], usual), votes[seen], usual)
+    model |= {"usual": usual, "shading": shading(labelled["london"][resting], london, usual)}
+    save_file({name: np.ascontiguousarray(array, np.float32) for name, array in model.items()}, FITTED)
+    print(f"Wrote {FITTED}, from {seen.sum():,} FER2013 faces and {len(london)} of the London Set.")
+
+
+if __name__ == "__main__":
+    main()
