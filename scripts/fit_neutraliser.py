@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from fer_models.data.registry import load_dataset
 from fer_models.faces import points as at
@@ -18,6 +18,7 @@ from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Hea
 from fer_models.faces.neutral.skin import CHART_CORNER, CHART_SIZE, CHART_UNIT
 from fer_models.faces.neutral.view import grey, pixel_grid, sampled, to_light
 from fer_models.labels import ALL
+from fer_models.storage import write_bytes
 
 DIRECTIONS = 40  # of the shapes' principal components
 NOISE = 0.02  # allowed for along each of them
@@ -89,7 +90,7 @@ def main() -> None:
     usual = usual_shape(london)
     model = relaxing(frontal(fer[seen], usual), votes[seen], usual)
     model |= {"usual": usual, "shading": shading(labelled["london"][resting], london, usual)}
-    save_file({name: np.ascontiguousarray(array, np.float32) for name, array in model.items()}, FITTED)
+    write_bytes(FITTED, save({name: np.ascontiguousarray(array, np.float32) for name, array in model.items()}))
     print(f"Wrote {FITTED}, from {seen.sum():,} FER2013 faces and {len(london)} of the London Set.")
 
 

@@ -29,9 +29,11 @@ def paint(rgb: np.ndarray, to_view: np.ndarray, field: Flow, change: np.ndarray,
     target = rgb[top : top + height, left : left + width]
     source, grid = target.copy(), pixel_grid(TILE, TILE)
     sheets = [cv2.transform(sheet, back[:, :2]) for sheet in (field.upper, field.lower)]
-    # Where a crease or a tooth was taken out, a finer photo would keep its outline. There the view is used.
+    # Where a crease or a tooth was taken out, the photo's own pixels would keep its outline, so the view is used.
     sharp = grey(change) - blur(grey(change), 1.5)
-    erased = ramp(blur(np.abs(sharp) / (grey(wanted) + np.float32(30)), 1.5), 0.012, 0.035) * ramp(scale, 1, 1.5)
+    erased = ramp(blur(np.abs(sharp) / (grey(wanted) + np.float32(30)), 1.5), 0.012, 0.035)
+    if scale < 0.7:
+        wanted, erased = blur(wanted, 0.3 / scale), (2 * blur(erased, 0.5 / scale)).clip(0, 1)
     kind = cv2.INTER_CUBIC if scale < SHARP else cv2.INTER_LINEAR
 
     for y, x in itertools.product(range(0, height, TILE), range(0, width, TILE)):
