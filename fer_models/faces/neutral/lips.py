@@ -41,7 +41,7 @@ def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) ->
     mouth = light[part]
     toothless = cv2.morphologyEx(mouth, cv2.MORPH_OPEN, np.ones((7, 1)))
     near = ramp(np.abs(below), 5 + soft, 2) * ramp(aside, 1.05, 0.9)
-    mouth = mouth + near[..., None] * (cv2.GaussianBlur(toothless, (0, 0), 1.2, sigmaY=soft / 2) - mouth)
+    mouth = mouth + near[..., None] * (blur(toothless, 1.2, soft / 2) - mouth)
 
     # The mouth's dark corners reach past the mesh. They are filled, and the line is drawn through them afresh.
     filled = cv2.morphologyEx(blur(mouth, 0.7), cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 13)))
@@ -55,12 +55,12 @@ def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) ->
     # Lips are no brighter than the skin around them, so what is must be the lower teeth.
     skin = np.quantile(grey(mouth)[(np.maximum(up, down) > 1.3) & (aside < 1.2)], 0.75)
     colour -= max(0, grey(colour[None, None]).item() - skin)
-    glare = (cv2.GaussianBlur(grey(mouth), (0, 0), 2, sigmaY=1) - skin - 0.1).clip(0)
+    glare = (blur(grey(mouth), 2, 1) - skin - 0.1).clip(0)
     mouth -= (glare * ramp(np.abs(down - 0.4), 1, 0.6) * ramp(aside, 1, 0.8))[..., None]
     upper_lip = ramp(up, 1.2, 0.6) * ramp(below, 0.5, -0.5)
     lower_lip = ramp(down, 1.15, 0.5) * ramp(below, -0.5, 0.5) * (0.3 + 0.7 * ramp(aside, 0.3, 0.7))
     wanted = colour - (0.2 * upper_lip + 0.1 * aside**2)[..., None]
-    excess = (cv2.GaussianBlur(mouth, (0, 0), 4, sigmaY=1) - wanted).clip(0, 0.45)
+    excess = (blur(mouth, 3.5, 1) - wanted).clip(0, 0.45)
     mouth -= (0.65 * (upper_lip + lower_lip) * ramp(aside, 1.05, 0.85))[..., None] * excess
 
     # The line gets only the depth that it lacks. It is deepest at the corners, and beside the upper lip's middle.
@@ -71,6 +71,7 @@ def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) ->
     lacks = np.convolve((_contrast(light, points) * wants - has).clip(0.1, 1.1), np.hanning(11) / 5, "same")
     shade = 0.14 * np.exp(-0.5 * ((below - 0.5) / (2 + soft)) ** 2)
     dark = lacks * line * ramp(aside, 1.02, 0.85) + shade * (1 + 0.6 * aside**2) * ramp(aside, 1.25, 0.9)
+    dark += 0.1 * np.exp(-0.5 * ((down - 1.25) / 0.35) ** 2) * ramp(aside, 0.9, 0.3)  # under the lower lip
     coloured = ramp(np.ptp(colour), 0.02, 0.15)  # a grey photo stays grey
     mouth -= dark[..., None] * (1 + coloured * (SHADOW - 1))
 

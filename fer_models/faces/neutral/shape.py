@@ -26,8 +26,9 @@ UPPER_INNER, LOWER_INNER = at.INNER_LIPS[1:10], at.INNER_LIPS[:10:-1]
 BROWS = at.LEFT_BROW, at.RIGHT_BROW
 NOSE = np.r_[at.MIDDLE[2:5], at.LEFT_CHEEK[:2], at.RIGHT_CHEEK[:2]]
 UPPER_FACE = np.r_[*BROWS, at.LEFT_EYE, at.RIGHT_EYE, at.LEFT_CHEEK[2], at.RIGHT_CHEEK[2], at.MIDDLE[0]]
+LOWER_FACE = np.setdiff1d(np.arange(at.COUNT), UPPER_FACE)
 JAW, JAW_FOLLOWS = np.r_[at.OUTLINE[9:28], at.MIDDLE[5]], np.r_[0.7 * np.hanning(21)[1:-1] ** 0.7, 0.85]
-BROW_TRAVEL, LID_TRAVEL = 0.07, 0.016  # at most; a lid that moved further would squash the iris
+BROW_TRAVEL, LID_TRAVEL = 0.07, 0.02  # at most; a lid that moved further would squash the iris
 # The wave in a line of lips, which a mean of many smooths away.
 BOW = 0.003 * np.array([0, 0.6, 0.2, -1, 0.8, -1, 0.2, 0.6, 0])
 
@@ -74,18 +75,17 @@ class Head:
         move, more = (np.tensordot([mix.get(name, 0) for name in EXPRESSIONS], moves, 1) for mix in (shares, left_over))
         move[UPPER_FACE] = (move + 0.4 * more)[UPPER_FACE] * (1 - 0.7 * framed)
         # The fit draws every face towards the usual one, which would narrow a wide mouth or nose too far.
-        narrowing = np.subtract(*move[CORNERS, 0]) / np.ptp(self.shape[CORNERS, 0])
-        move[~np.isin(np.arange(at.COUNT), UPPER_FACE), 0] *= min(
-            0.9, (0.1 + 1.2 * opening(self.shape)) / max(narrowing, 0.01)
-        )
+        narrowing = max(0.01, np.subtract(*move[CORNERS, 0]) / np.ptp(self.shape[CORNERS, 0]))
+        move[LOWER_FACE, 0] *= min(0.9, (0.1 + 1.2 * opening(self.shape)) / narrowing)
         move[NOSE] *= 0.7
         for part, most in ((np.r_[BROWS], BROW_TRAVEL), (np.r_[at.LEFT_EYE, at.RIGHT_EYE], LID_TRAVEL)):
             move[part] /= np.hypot(1, np.abs(move[part, 1]).max() / most)
         move[SKULL] = 0
 
         move = _lips_together(self.shape + move, model["usual"]) - self.shape
-        # A small error in the head's pitch bends the lips' line into a smile or a pout.
-        move[:, 1] += 0.012 * (left_over.get("happy", 0) - left_over.get("sad", 0)) * _at_corners(model["usual"])
+        # A beard hides the true corners, and an error in the head's pitch bends the lips into a smile or a pout.
+        droop = 0.045 * left_over.get("happy", 0) ** 2 - 0.02 * left_over.get("sad", 0)
+        move[:, 1] += droop * _at_corners(model["usual"])
         # FER2013's pictures cut off a dropped chin, so the fit underrates its travel. It follows the lower lip.
         move[JAW, 1] = min(0, move[LOWER_OUTER[3:6], 1].mean()) * JAW_FOLLOWS
         return (move @ self.turn * self.unit)[:, :2]
@@ -98,7 +98,7 @@ def opening(shape: np.ndarray) -> float:
 
 def _at_corners(usual: np.ndarray) -> np.ndarray:
     """For each point, how much of a move of the mouth's corners it shares."""
-    apart = np.linalg.norm(np.abs(usual[:, :2]) - (0.3, usual[CORNERS[1], 1]), axis=1)
+    apart = np.linalg.norm(np.abs(usual[:, :2]) - (0.4, usual[CORNERS[1], 1] - 0.05), axis=1)
     return np.exp(-0.5 * (apart / 0.15) ** 2)
 
 

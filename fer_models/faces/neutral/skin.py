@@ -15,14 +15,15 @@ CHART_CORNER, CHART_UNIT, CHART_SIZE = np.array([-1, -0.75], np.float32), 64, (1
 # Where folds form: a line on one half of the face, its radius, how much of the relief there is taken out, and the
 # expressions for which that differs.
 FOLDS = (
-    ([(0.34, 0.46), (0.41, 0.62), (0.42, 0.8), (0.34, 1.02)], 0.19, 0.85, {"happy": 0.95, "surprise": 0.7}),  # cheek
+    ([(0.34, 0.46), (0.41, 0.62), (0.42, 0.8), (0.34, 1.02)], 0.22, 0.85, {"happy": 0.95, "surprise": 0.7}),  # cheek
     ([(0.15, 0.58), (0.3, 0.65)], 0.08, 0.7, {}),  # above the lip
     ([(0, 1.02), (0.25, 0.98)], 0.15, 0.75, {"happy": 0.5}),  # chin
-    ([(0.27, 0.17), (0.45, 0.2), (0.6, 0.12), (0.63, 0.02)], 0.09, 0.5, {"surprise": 0}),  # around the eye
+    ([(0.27, 0.17), (0.45, 0.2), (0.6, 0.12), (0.63, 0.02)], 0.1, 0.6, {"surprise": 0}),  # around the eye
     ([(0.04, -0.36), (0.03, -0.08)], 0.13, 0.95, {"happy": 0, "surprise": 0.4, "contempt": 0}),  # frown
     ([(0, 0), (0.1, 0.12)], 0.1, 0, {"angry": 0.6, "disgust": 0.85}),  # the nose's bridge
     ([(0, -0.45), (0.4, -0.43)], 0.17, 0.85, {"happy": 0, "contempt": 0}),  # forehead
 )
+REACH = 0.15 * UNIT, 0.26 * UNIT  # of the evening out: less across than down, so that light from one side stays
 
 
 def glasses(light: np.ndarray, points: np.ndarray) -> float:
@@ -41,26 +42,26 @@ def relit(
     height = CHART_CORNER[1] + (np.arange(CHART_SIZE[1], dtype=np.float32)[:, None] + 0.5) / CHART_UNIT
     zones *= 1 - framed * ramp(height, -0.26, -0.16) * ramp(height, 0.46, 0.34)
     on_chart = cv2.transform(usual, np.c_[CHART_UNIT * np.eye(2), -CHART_UNIT * CHART_CORNER - 0.5])
-    zone, shading = sampled(zones, on_chart), 0.4 * sampled(fitted()["shading"], on_chart)
+    zone, shading = sampled(zones, on_chart), 0.6 * sampled(fitted()["shading"], on_chart)
 
     plain = grey(light)
     bare, lines = _bare(points, plain.shape[::-1]), _along_lines(plain)
     skin = bare * (1 - _foreign(plain, lines, bare, usual))
     relief = lines - shading
     # Folds are shadows, so the level that they are raised to is taken mostly from the skin between them.
-    lit = skin * (0.25 + ramp(relief - _mean(relief, skin, 0.09 * UNIT), -0.12, 0))
-    brighter = _mean(relief, lit, 0.09 * UNIT) - relief
+    lit = skin * (0.25 + ramp(relief - _mean(relief, skin, *REACH), -0.12, 0))
+    brighter = _mean(relief, lit, *REACH) - relief
     brighter -= 0.75 * (plain - lines) * ramp(blur(np.abs(brighter), 2), 0.06, 0.2)  # a deep fold's grain is not pores
     # The cheekbones' shine belongs to the light, not to the expression.
     brighter = np.maximum(brighter, brighter * (0.5 + 0.5 * ramp(np.abs(usual[..., 1] - 0.2), 0.2, 0.4)))
     tints = [blur(channel - plain, 1.5) for channel in cv2.split(light)]
-    return light + cv2.merge([(brighter + _mean(tint, lit, 0.09 * UNIT) - tint) * zone * skin for tint in tints])
+    return light + cv2.merge([(brighter + _mean(tint, lit, *REACH) - tint) * zone * skin for tint in tints])
 
 
-def _mean(image: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
+def _mean(image: np.ndarray, weights: np.ndarray, *sigmas: float) -> np.ndarray:
     """A blur that draws only on what has weight."""
     weights = weights + 1e-4
-    return blur(image * weights, sigma) / blur(weights, sigma)
+    return blur(image * weights, *sigmas) / blur(weights, *sigmas)
 
 
 @cache

@@ -26,11 +26,13 @@ def ramp(value: ArrayLike, start: float, end: float) -> np.ndarray:
     return share * share * (3 - 2 * share)
 
 
-def blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    if sigma < 4:
-        return cv2.GaussianBlur(image, (2 * round(2.5 * sigma) + 1,) * 2, sigma)
-    small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / 4), image.shape[1::-1])
+def blur(image: np.ndarray, across: float, down: float | None = None) -> np.ndarray:
+    """Gaussian. A wide one is worked out on a smaller copy."""
+    down, step = down or across, 1 if across < 4 else 4 if across < 16 else 8
+    if step == 1:
+        return cv2.GaussianBlur(image, (2 * round(2.5 * across) + 1, 2 * round(2.5 * down) + 1), across, sigmaY=down)
+    small = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), across / step, sigmaY=down / step), image.shape[1::-1])
 
 
 def pixel_grid(width: int, height: int) -> np.ndarray:
