@@ -54,12 +54,13 @@ class Distilled(TwoHeaded):
         return self.backbone(F.interpolate(images, size=self.options["size"], mode="bilinear"))
 
     def fit(self, run: Run) -> None:
-        if not run.fine_tuning:
+        if run.fresh:
             self.backbone.load_state_dict(pretrained(self.options["backbone"], run.inputs))
         if "votes" not in run.train:  # a user's own faces have one set of labels and no teacher
             run.descend("softmax", self, STUDENT, softmax_loss(self.scores), lambda: run.score(self.scores))
             return
         both = nn.Linear(self.head.in_features, sum(heads.HEADS))
+        both.load_state_dict({name: rows[heads.rows_of(self.labels)] for name, rows in self.head.state_dict().items()})
 
         def student(images: Tensor) -> Tensor:
             return both(self.features(images))

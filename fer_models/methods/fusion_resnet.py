@@ -99,7 +99,7 @@ class FusionResnet(Method):
         return self.resnet((fuse(enlarge(images), self.options["alpha"]) - 0.5) * 4)
 
     def fit(self, run: Run) -> None:
-        if not run.fine_tuning:
+        if run.fresh:
             self.resnet.load_state_dict(pretrained(BACKBONE, run.inputs), strict=False)  # it has no attention
         run.descend("softmax", self, SOFTMAX, softmax_loss(self.scores), lambda: run.score(self.scores))
 

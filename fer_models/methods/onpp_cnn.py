@@ -157,7 +157,7 @@ class OnppCnn(Method):
                 features = self.convolutions(2 * view(batch["images"]) - 1)
             return {"hinge": F.multi_margin_loss(self.dense(features).float(), batch["targets"])}
 
-        if not run.fine_tuning:
+        if run.fresh:
             self.onpp.fit(run.infer(correct_lighting, run.train["images"]), run.train["targets"])
         softmax = softmax_loss(lambda images: self.cnn(view(noise_between_eyes(images))))
         run.descend("softmax", self, SOFTMAX, softmax, validate)

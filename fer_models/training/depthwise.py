@@ -2,8 +2,10 @@
 
 In bfloat16, oneDNN has no tuned kernel for the input gradient of a strided depthwise convolution, or
 for the weight gradient of one wider than 3. Those two take most of a MobileNet's training step.
+In float32, only a kernel that is wider than its map is slow.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -47,13 +49,18 @@ class _Depthwise(torch.autograd.Function):
 
 
 class FastDepthwise(TorchFunctionMode):
-    """While active, `nn.Conv2d` layers that are depthwise use the gradients above."""
+    """While active, depthwise `nn.Conv2d` layers on maps of up to this side use the gradients above."""
+
+    def __init__(self, largest: float = math.inf) -> None:
+        super().__init__()
+        self.largest = largest
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         if func is torch.conv2d and len(args) == 7:
             x, weight, bias, stride, padding, dilation, groups = args
-            if bias is None and dilation == (1, 1) and 1 < groups == len(weight) == x.shape[1]:
+            depthwise = bias is None and dilation == (1, 1) and 1 < groups == len(weight) == x.shape[1]
+            if depthwise and x.shape[-1] <= self.largest:
                 return _Depthwise.apply(x, weight.to(x.dtype), stride[0], padding[0])
         return func(*args, **(kwargs or {}))

@@ -1,6 +1,6 @@
 """Our models learn two heads, one for FER2013's labels and one for FER+'s votes, and ship one made from both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +13,11 @@ from fer_models.training.sampling import frequencies
 HEADS = [len(BASIC), len(ALL)]
 NAMES = ("fer2013", "ferplus")
 TEMPERATURE = 2.0
+
+
+def rows_of(labels: Sequence[str]) -> list[int]:
+    """For each row of the two heads, the one to start from in a single head. Contempt is nearest to neutral."""
+    return [labels.index(label if label in labels else "neutral") for label in (*BASIC, *ALL)]
 
 
 def class_shares(batch: Batch) -> Tensor:

@@ -57,6 +57,7 @@ class Run:
     lineage: str  # what the result depends on so far; saved state is reused only under the same
     seed: int = 0
     fine_tuning: bool = False
+    continuing: bool = False  # the whole recipe again, from a checkpoint's weights
     smoke: bool = False
     epochs: int | None = None  # overrides every stage's
     schedule: Schedule | None = None  # replaces the budget's length, batch and rate
@@ -69,6 +70,11 @@ class Run:
     def device(self) -> torch.device:
         return self.train["images"].device
 
+    @property
+    def fresh(self) -> bool:
+        """The network has learned nothing yet."""
+        return not (self.fine_tuning or self.continuing)
+
     @contextmanager
     def mixed_precision(self, otherwise: Int8Frozen | None = None) -> Iterator[None]:
         """bfloat16 where the processor has it; emulating it is slower than float32."""
@@ -80,12 +86,13 @@ class Run:
                 stack.enter_context(FastDepthwise())
             elif self.device.type == "cpu" and otherwise:
                 stack.enter_context(otherwise)
+                stack.enter_context(FastDepthwise(largest=4))
             yield
 
     @torch.no_grad()
-    def infer(self, function: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    def infer(self, function: Callable[[Tensor], Tensor], images: Tensor, int8: Int8Frozen | None = None) -> Tensor:
         """`function` over many images, a few at a time."""
-        with self.mixed_precision():
+        with self.mixed_precision(otherwise=int8):
             chunk = 64 if self.device.type == "cpu" else 512
             return torch.cat([function(part).float() for part in images.split(chunk)])
 

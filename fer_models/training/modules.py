@@ -53,10 +53,10 @@ def load(model: str | Path) -> Method:
     return module.eval()
 
 
-def relabelled(model: str | Path, labels: Sequence[str]) -> Method:
-    """A checkpoint's network with these labels, ready to be fine-tuned."""
+def relabelled(model: str | Path, labels: Sequence[str], **options: Any) -> Method:
+    """A checkpoint's network with these labels, ready to be trained further."""
     parent = load(model)
-    module = type(parent)(labels, **parent.options)
+    module = type(parent)(labels, **parent.options | options)
     module.alignment, module.frozen = parent.alignment, parent.frozen
     module.inherit(parent)
     return module

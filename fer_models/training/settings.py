@@ -21,6 +21,7 @@ class Settings:
     smoke: bool = False
     overwrite: bool = False
     minutes: float | None = None  # of gradient descent, for each method
+    start: str | None = None  # a checkpoint whose weights the recipe goes on from
 
     @property
     def inputs(self) -> Path:

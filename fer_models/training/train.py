@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from fer_models.methods.base import Method
 from fer_models.storage import check_output
 from fer_models.training import inputs, modules
 from fer_models.training.calibrate import fit_temperature
+from fer_models.training.frozen import Int8Frozen
 from fer_models.training.hardware import processor
 from fer_models.training.loop import Run, accuracy, to_batch
 from fer_models.training.settings import Settings
@@ -47,13 +49,14 @@ def prepare(model: str, settings: Settings) -> None:
         batch = to_batch(faces, settings.torch_device())
         run = Run(batch, batch, settings.chosen_budget(), None, "")
         teacher = modules.load(kind.teacher).to(run.device)
-        inputs.write_answers(file, partial(run.infer, teacher.both_heads), batch["images"])  # type: ignore[arg-type]
+        answer = partial(run.infer, teacher.both_heads, int8=Int8Frozen())  # type: ignore[arg-type]
+        inputs.write_answers(file, answer, batch["images"])
 
 
 def plan(method: str, dataset: Dataset, settings: Settings) -> str:
     """A hash of all that a zoo checkpoint's training depends on."""
     chosen = settings.chosen_budget(), settings.epochs, settings.minutes, settings.smoke, method_class(method).recipes
-    return _lineage(dataset.split("train"), settings.seed, repr(chosen))[:16]
+    return _lineage(dataset.split("train"), settings.seed, repr(chosen) + _origin(settings))[:16]
 
 
 def is_finished(model: str, settings: Settings) -> bool:
@@ -66,7 +69,7 @@ def is_finished(model: str, settings: Settings) -> bool:
 
 
 def train(model: str, settings: Settings, output: Path | None = None, keep_state: bool = False) -> Path:
-    """Train a zoo checkpoint from the start. With `keep_state`, a sibling is to follow that shares its stages."""
+    """Train a zoo checkpoint by its recipe. With `keep_state`, a sibling is to follow that shares its stages."""
     method, dataset = _recipe_of(model := full_name(model))
     folder = _free(output or settings.folder(model), settings)
     kind, dataset = method_class(method), _with_answers(method, dataset, settings)
@@ -74,7 +77,13 @@ def train(model: str, settings: Settings, output: Path | None = None, keep_state
         log.warning("%s learns from the labels alone. For %s to teach it, run with --prepare.", model, kind.teacher)
     torch.manual_seed(settings.seed)
     module = modules.new(method, dataset.labels, **kind.new_options)
-    run = _fit(module, method, dataset, settings, folder, {"plan": plan(method, dataset, settings)})
+    notes: dict[str, Any] = {"plan": plan(method, dataset, settings)}
+    if settings.start:
+        if (earlier := open_checkpoint(settings.start).config).method != method:
+            raise InputError(f"{model} can't start from {earlier.name}, which is a checkpoint of {earlier.method}.")
+        module = modules.relabelled(settings.start, dataset.labels, **kind.new_options)
+        notes["continues"] = earlier.training
+    run = _fit(module, method, dataset, settings, folder, notes)
     siblings = [] if output else [name for name in checkpoints_of(method) if name != model]
     if not keep_state and all(is_finished(name, settings) for name in siblings):
         run.forget()
@@ -128,9 +137,10 @@ def _fit(
         to_batch(dataset.split("validation"), device),
         settings.chosen_budget(),
         settings.runs / ".state" / method,
-        _lineage(dataset.split("train"), settings.seed, parent),
+        _lineage(dataset.split("train"), settings.seed, parent or _origin(settings)),
         settings.seed,
         fine_tuning=bool(parent),
+        continuing=bool(settings.start),
         smoke=settings.smoke,
         epochs=settings.epochs,
         minutes=settings.minutes,
@@ -156,6 +166,10 @@ def _fit(
     }
     modules.save(module, folder, folder.resolve().name, record)
     return run
+
+
+def _origin(settings: Settings) -> str:
+    return open_checkpoint(settings.start).digest() if settings.start else ""
 
 
 def _lineage(train: Split, seed: int, origin: str) -> str:

@@ -57,5 +57,5 @@ class Pairs:
         rows = torch.randint(len(self.expressive), (shape[:2].numel(),), device=self.expressive.device)
         both = torch.cat(self.matching(self.expressive[rows]), dim=1)
         with torch.autocast(both.device.type, enabled=False):
-            before, after = (2 * augment((both + 1) / 2, 0.4, erase=0) - 1).unbind(1)
+            before, after = (2 * augment((both + 1) / 2, 0.4, erased=0) - 1).unbind(1)
         return before.reshape(shape), after.reshape(shape)

@@ -82,7 +82,7 @@ class Transfer:
             repeat_into(self.generators, shared)
             return self.validate()
 
-        if self.run.fine_tuning:  # the generators began as copies of one, so their mean is a generator too
+        if not self.run.fresh:  # the generators began as copies of one, so their mean is a generator too
             gates = self.generators.gate.state_dict(prefix="gate.")
             shared.load_state_dict(average_of(self.generators, self.count) | gates)
         else:
