@@ -130,3 +130,14 @@ def test_the_adapter_trains_and_its_backbone_does_not(command, tmp_path, monkeyp
         trained.vision_model.named_parameters(), new.vision_model.parameters(), strict=True
     ):
         assert torch.equal(after, before) != name.endswith((".up", ".down")), name
+
+
+def test_a_recipe_goes_on_from_a_checkpoint_of_its_own_method(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(inputs, "create_model", refuse)
+    train = ["train", "distilled", "--smoke", "--runs", str(tmp_path), "--start"]
+    assert main([*train, "dmtl.fer2013"]) != 0 and "can't start from dmtl.fer2013" in capsys.readouterr().err
+    assert main([*train, "distilled.ferplus"]) == 0
+    folder = tmp_path / "distilled.ferplus-smoke"
+    assert open_checkpoint(folder).config.training["continues"] == open_checkpoint("distilled.ferplus").config.training
+    before, after = (load_model(model).backbone.conv_head.weight for model in ("distilled.ferplus", folder))
+    assert 0 < (after - before).abs().max() < 0.01

@@ -12,7 +12,7 @@ LARGEST = 1024
 
 @dataclass(frozen=True)
 class Alignment:
-    """Where the detector's box goes in a crop, in shares of the crop's side. The eyes are turned level.
+    """Where a face's box goes in a crop, in shares of the crop's side. The eyes are turned level.
 
     The defaults frame a face as FER2013 does: they are the medians of the boxes on its validation images.
     """
