@@ -20,10 +20,8 @@ from fer_models.training.recipe import Recipe, Recipes
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 BALANCE = 0.5
-STUDENT = Recipes(
-    cpu=Recipe(60, learning_rate=1.5e-3, weight_decay=0.1, augment=0.9, damage=0.15, balance=BALANCE),
-    gpu=Recipe(100, batch=256, weight_decay=0.05, damage=0.15, balance=BALANCE),
-)
+_SHARED = partial(Recipe, close_up=0.4, damage=0.15, balance=BALANCE)
+STUDENT = Recipes(cpu=_SHARED(30, 64, 1e-3, 0.1, augment=0.9), gpu=_SHARED(100, 256))
 CORRECTION = 0.5  # for `heads.merge`, of the checkpoint that is meant for any photo
 
 

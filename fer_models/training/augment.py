@@ -12,11 +12,14 @@ def uniform(images: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(low, high)
 
 
-def warp(images: Tensor, strength: float) -> Tensor:
-    """A random turn, zoom and shift."""
-    angle = uniform(images, -1, 1) * math.radians(15) * strength
-    zoom = 1 + uniform(images, -0.2, 0.15) * strength
-    dx, dy = (uniform(images, -0.2, 0.2) * strength for _ in "xy")  # the frame spans -1 to 1
+def warp(images: Tensor, strength: float, close_up: float = 0) -> Tensor:
+    """A random turn, zoom and shift. A close-up leaves out the hands and backdrops that give stock photos away."""
+    close = uniform(images, 0, 1) < close_up
+    spread = torch.where(close, strength / 2, strength)
+    angle = uniform(images, -1, 1) * math.radians(15) * spread
+    zoom = (1 + uniform(images, -0.2, 0.15) * spread) * torch.where(close, uniform(images, 0.72, 0.95), 1)
+    dx, dy = (uniform(images, -0.2, 0.2) * spread for _ in "xy")  # the frame spans -1 to 1
+    dy = dy + close * uniform(images, -0.02, 0.14)
     cos, sin = angle.cos() * zoom, angle.sin() * zoom
     matrices = torch.cat([cos, -sin, dx, sin, cos, dy], dim=1).view(-1, 2, 3)
     grid = F.affine_grid(matrices, list(images.shape), align_corners=False)
@@ -37,15 +40,9 @@ def erase(images: Tensor, share: float) -> Tensor:
     return torch.where(hidden, uniform(images, 0, 1), images)
 
 
-def augment(images: Tensor, strength: float, erased: float) -> Tensor:
+def augment(images: Tensor, strength: float, erased: float, close_up: float = 0) -> Tensor:
     """Flip, warp, relight and erase (N, 1, H, W) images in 0..1."""
     images = torch.where(uniform(images, 0, 1) < 0.5, images.flip(3), images)
-    warped = warp(images, strength)
+    warped = warp(images, strength, close_up)
     images = torch.where(uniform(images, 0, 1) < 0.85, warped, images)
     return erase(relight(images, strength), erased)
-
-
-def mix(images: Tensor) -> Tensor:
-    """Blend half of the images with their neighbours in the batch, for a teacher to label."""
-    share = uniform(images, -0.5, 0.5).clamp(min=0)
-    return torch.lerp(images, images.roll(1, 0), share)

@@ -13,6 +13,7 @@ from fer_models.training.sampling import frequencies
 HEADS = [len(BASIC), len(ALL)]
 NAMES = ("fer2013", "ferplus")
 TEMPERATURE = 2.0
+TAUGHT = (0.3, 1.0)  # each head's weight in the teacher's loss; the teacher knows FER2013's labels no better
 
 
 def rows_of(labels: Sequence[str]) -> list[int]:
@@ -38,8 +39,8 @@ def teacher_loss(logits: Tensor, batch: Batch) -> Terms:
     """Match what the teacher said of the undamaged face."""
     learned, taught = ((both / TEMPERATURE).split(HEADS, dim=1) for both in (logits, batch["answers"]))
     return {
-        f"teacher_{name}": TEMPERATURE**2 * F.cross_entropy(mine, theirs.softmax(1))
-        for name, mine, theirs in zip(NAMES, learned, taught, strict=True)
+        f"teacher_{name}": weight * TEMPERATURE**2 * F.cross_entropy(mine, theirs.softmax(1))
+        for name, weight, mine, theirs in zip(NAMES, TAUGHT, learned, taught, strict=True)
     }
 
 

@@ -201,7 +201,8 @@ class Run:
 
 
 def _augmented(recipe: Recipe, batch: Batch) -> Batch:
-    return batch | {"images": damage(augment(batch["images"], recipe.augment, recipe.erase), recipe.damage)}
+    images = augment(batch["images"], recipe.augment, recipe.erase, recipe.close_up)
+    return batch | {"images": damage(images, recipe.damage)}
 
 
 def _rate_share(progress: float) -> float:

@@ -17,6 +17,7 @@ class Recipe:
     betas: tuple[float, float] = (0.9, 0.999)
     augment: float = 1.0  # strength; short runs underfit, so they take less
     erase: float = 0.25  # share of images with a rectangle blanked
+    close_up: float = 0.0  # share of the warped images that show only brows to mouth
     damage: float = 0.0  # share of images that each of blur, low resolution, noise and compression strikes
     balance: float = 0.0  # faces are drawn in proportion to their class's share to the power of minus this
     clip: float = 5.0  # the gradient's largest norm
