@@ -9,6 +9,8 @@ import numpy as np
 from fer_models.faces import points
 from fer_models.faces.geometry import overlap
 
+TRUSTED = 0.9  # the score of a face that is clearly seen
+
 
 @dataclass(frozen=True)
 class Detection:

@@ -9,12 +9,11 @@ from fer_models.checkpoints.files import Checkpoint
 from fer_models.checkpoints.spec import Spec
 from fer_models.faces.align import Portrait
 from fer_models.faces.detect import Detector
-from fer_models.faces.detection import Detection
+from fer_models.faces.detection import TRUSTED, Detection
 from fer_models.faces.read import Draft, Picture
 
 UNCERTAIN = 0.5  # a verdict less likely than all the other classes together is uncertain
 TRUSTED_YAW, TRUSTED_PITCH = 45, 35  # degrees; so is that on a face turned further
-TRUSTED_SCORE = 0.9
 
 
 class Face(dict[str, Any]):
@@ -67,7 +66,7 @@ class Face(dict[str, Any]):
         """Turned too far, or too hidden or blurred, for its expression to be trusted."""
         if self.pose is None or self.score is None:
             return False
-        return abs(self.pose[0]) > TRUSTED_YAW or abs(self.pose[1]) > TRUSTED_PITCH or self.score < TRUSTED_SCORE
+        return abs(self.pose[0]) > TRUSTED_YAW or abs(self.pose[1]) > TRUSTED_PITCH or self.score < TRUSTED
 
     @property
     def uncertain(self) -> bool:

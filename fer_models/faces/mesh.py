@@ -12,7 +12,7 @@ from fer_models.checkpoints.runtime import session
 from fer_models.checkpoints.spec import as_input
 from fer_models.faces.detection import Detection
 from fer_models.faces.geometry import resample, similarity
-from fer_models.faces.points import FACE_IN_WINDOW, MIRRORED, UPRIGHT, WINDOW
+from fer_models.faces.points import EYES, FACE_IN_WINDOW, MIRRORED, UPRIGHT, WINDOW
 
 FILE = SHIPPED / "mesh.onnx"
 LOOKS = 5
@@ -30,11 +30,17 @@ class Window:
     tilt: float
 
     @staticmethod
-    def near(face: Detection, tilt: float) -> "Window":
+    def near(face: Detection) -> "Window":
         """The nearest on a fixed grid, so that slightly different guesses end in the same answer."""
         size = SIZE_STEP ** round(math.log(face.size, SIZE_STEP))
         x, y = (round(place / (PLACE_STEP * size)) * PLACE_STEP * size for place in face.centre.tolist())
-        return Window(x, y, size, round(tilt / TILT_STEP) % round(math.tau / TILT_STEP) * TILT_STEP)
+        return Window(x, y, size, round(face.tilt / TILT_STEP) * TILT_STEP)
+
+    def turned(self, roll: float) -> "Window":
+        """About a point between its centre and its eyes, since a first guess may have had either of them right."""
+        tilt, reach = self.tilt + roll, self.size * EYES / 2
+        dx, dy = math.sin(self.tilt) - math.sin(tilt), math.cos(tilt) - math.cos(self.tilt)
+        return Window(self.x + reach * dx, self.y + reach * dy, self.size, tilt)
 
 
 class Mesher:
@@ -45,16 +51,16 @@ class Mesher:
 
     def settle(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
         """Look again and again until whatever is there is level and in the middle. Its score may be low."""
-        found, tried = None, [Window.near(guess, guess.tilt)]
+        found, tried = None, [Window.near(guess)]
         for _ in range(LOOKS):
             score, roll, mesh = self._look(rgb, tried[-1])
             if score < HOPELESS:
                 break
             if abs(roll) > UPRIGHT:
-                better = Window.near(found or guess, tried[-1].tilt + roll)
+                found, better = None, tried[-1].turned(roll)
             else:
                 found = Detection.of_mesh(mesh, score)
-                better = Window.near(found, found.tilt)
+                better = Window.near(found)
             if better in tried:
                 break
             tried.append(better)

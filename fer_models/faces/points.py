@@ -40,6 +40,7 @@ MIRRORED = np.concatenate(
 
 WINDOW, FACE_IN_WINDOW = 64, 48  # what the network sees, and the size of a face in it
 UPRIGHT = math.radians(30)  # of a face that is turned further in its window, it tells only the roll
+EYES = 0.14  # face sizes above its centre
 # A face's box is that of its levelled points, grown and moved to where YuNet puts it: medians on FER2013.
 _GROWN, _RAISED = (0.98, 1.1), 0.04
 

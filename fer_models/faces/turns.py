@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterable
 
-from fer_models.faces.detection import Detection, distinct
+from fer_models.faces.detection import TRUSTED, Detection, distinct
 
-# The turns, in degrees, at which a picture is searched for as long as it has shown no face. Sideways is the commonest.
+# The turns, in degrees, at which a picture is searched for as long as it has shown no clear face. Sideways is the commonest.
 TURNS = (0, 90, 270, 180)
 SEEN, STEP = 35, 45  # a search finds the faces within this of its turn; turns are multiples of this
 MOST = 3  # further searches, at the rolls of faces that were found by chance
@@ -18,10 +18,12 @@ def turn_of(face: Detection) -> int:
 
 def at_any_roll(search: Callable[[int], list[Detection]], turns: Iterable[int] = TURNS) -> list[Detection]:
     """From left to right. A picture with upright faces is searched once."""
-    faces, done = [], []
+    faces: list[Detection] = []
+    done = []
     for turn in turns:
         done.append(turn)
-        if faces := search(turn):
+        faces = distinct(faces + search(turn))
+        if any(face.score >= TRUSTED for face in faces):
             break
     for _ in range(MOST):  # where one face is turned, the whole picture may be
         if not (strays := [face for face in faces if all(_apart(face, turn) > SEEN for turn in done)]):

@@ -6,14 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fer_models.faces.points import FACE_IN_WINDOW, MIRRORED, UPRIGHT, WINDOW
+from fer_models.faces.points import EYES, FACE_IN_WINDOW, MIRRORED, UPRIGHT, WINDOW
 from fer_models.training.augment import erase, relight, uniform
 from fer_models.training.damage import damage
 from fer_models.training.loop import Batch
 
 # For each face of FER2013 in a batch, this many of the London Set, and this many windows with none.
 LONDON, NO_FACE = 0.1, 0.24
-ANY_ROLL, ROUGH = 0.2, 0.3  # the shares of faces at any roll, and placed as roughly as by a first guess
+# The shares of faces at any roll, upside down, and placed as roughly as by a first guess.
+ANY_ROLL, UPSIDE_DOWN, ROUGH = 0.15, 0.08, 0.3
 CUT_OFF = 0.14
 DAMAGE = 0.3  # within every fourth window
 
@@ -43,8 +44,12 @@ def around(faces: Batch, jitter: bool = True) -> tuple[Batch, Tensor]:
     x, y, size, tilt = faces["frames"].T
     spread = (1 + 0.9 * _chance(x, ROUGH)) * jitter
     roll = _draw(x, torch.where(_chance(x, ANY_ROLL * jitter), math.pi, math.radians(10) * spread**2))
+    roll = roll + math.pi * _chance(x, UPSIDE_DOWN * jitter)
     half = size / 2 * WINDOW / FACE_IN_WINDOW * _draw(x, 0.14 * spread).exp()
     centre = torch.stack([place + size * _draw(x, 0.13 * spread.sqrt()) for place in (x, y)], 1)
+    # YuNet takes an overturned face's eyes for an upright one's, and its hair for a mouth.
+    rise = (_turn(tilt - roll, size) - _turn(tilt, size))[:, :, 1]
+    centre += EYES * (0.6 + _draw(x, 0.8))[:, None] * rise
     mirrored = _chance(x, 0.5 * jitter)
     linear = _turn(tilt - roll, half)
     linear[:, :, 0] *= (torch.where(mirrored, -1, 1) * _draw(x, 0.08 * jitter).exp())[:, None]
@@ -55,7 +60,7 @@ def around(faces: Batch, jitter: bool = True) -> tuple[Batch, Tensor]:
     return {
         "images": F.grid_sample(faces["images"], grid, "bilinear", "border", align_corners=False),
         "meshes": torch.cat([flat, meshes[..., 2:] / half[:, None, None]], 2),
-        "meshed": faces["meshed"] & (roll.abs() < 1.2 * UPRIGHT),
+        "meshed": faces["meshed"] & (roll.cos() > math.cos(1.2 * UPRIGHT)),
         "rolls": torch.stack([roll.cos(), torch.where(mirrored, -1, 1) * roll.sin()], 1),
     }, grid
 
