@@ -18,6 +18,7 @@ from fer_models.faces.turns import TURNS, turn_of
 
 COAST = 1.0  # seconds for which an unseen face is taken to keep moving
 REMEMBERED = 64  # people out of sight
+APART = 0.5  # of two faces' sizes together; nearer than this, one may be taken for the other
 SAME_LOOK, OTHER_LOOK = 0.3, 0.5  # look distances: below, one person anywhere; above, never
 
 
@@ -82,9 +83,9 @@ def _cheapest_pairs(costs: np.ndarray) -> dict[int, int]:
     return pairs
 
 
-def _far_apart(faces: list[Detection]) -> bool:
+def _all_apart(faces: list[Detection]) -> bool:
     centres, sizes = np.array([complex(*face.centre) for face in faces]), np.array([face.size for face in faces])
-    return np.count_nonzero(np.abs(centres[:, None] - centres) < sizes[:, None] + sizes) == len(faces)
+    return np.count_nonzero(np.abs(centres[:, None] - centres) < APART * (sizes[:, None] + sizes)) == len(faces)
 
 
 class Tracker:
@@ -101,7 +102,7 @@ class Tracker:
         """The people in this frame, in order of their numbers."""
         if (faces := self._follow(detector, rgb, seconds)) is None:
             faces = self._search(detector, rgb, seconds)
-        elif _far_apart(faces):  # nobody can have been taken for another
+        elif _all_apart(faces):  # nobody can have been taken for another
             for track, face in zip(self._visible, faces, strict=True):
                 track.update(face, None, seconds)
             return self._visible
