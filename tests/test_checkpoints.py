@@ -19,7 +19,6 @@ from fer_models.checkpoints.runtime import standalone
 from fer_models.checkpoints.spec import as_input
 from fer_models.data import fer2013
 from fer_models.errors import CheckpointError, InputError
-from fer_models.faces.geometry import resample
 from fer_zoo.cli import main
 from scripts.heat_map_check import drops
 from tests.material import DATA, EXAMPLES, NAMES
@@ -114,14 +113,14 @@ def test_hiding_the_hottest_fifth_hurts_more_than_hiding_a_random_fifth(name, va
     assert hottest > chance
 
 
-def test_neutralising_closes_the_smile_and_keeps_the_rest(recognizer, smile):
+def test_the_cyclegan_closes_the_smile_and_keeps_the_rest(recognizer, smile):
     (face,) = recognizer.predict(smile)
     why = loaded("cycle_neutral.fer2013").explain(face)
-    after = why.neutralised(smile)
+    after = np.uint8(255 * why.pictures["Neutralised"])
     assert why.readings["Neutrality"]["input"] < 0 < why.readings["Neutrality"]["happy"]
     # Another model must see the change too, though the eyes still smile.
-    assert recognizer.predict(after)[0].probabilities["happy"] < face.probabilities["happy"] - 0.25
-    change = resample(cv2.absdiff(after, smile), face.transform, 48, cv2.BORDER_CONSTANT)
+    assert recognizer.predict_cropped(after).probabilities["happy"] < face.probabilities["happy"] - 0.25
+    change = cv2.absdiff(after, face.crop)
     assert change[30:42, 14:34].mean() > 4 * change[:24].mean()
 
 

@@ -21,6 +21,7 @@ import pytest
 from PIL import Image
 
 from fer_models import Recognizer
+from fer_models.checkpoints.files import DEFAULT_MODEL, open_checkpoint
 from fer_models.faces import threads
 from fer_zoo.batch import journal
 from fer_zoo.batch.work import Done, Job
@@ -116,7 +117,7 @@ def test_the_old_output_and_the_unfinished_run_outlast_another_command(album, mo
     begun = names("out.csv.unfinished")
     for other in (["album/a.jpg"], *(["album", *rest] for rest in OTHER_OPTIONS)):
         assert main(["predict", *other, "-o", "out.csv"]) == 1
-        assert "other files or options" in capsys.readouterr().err and names("out.csv.unfinished") == begun
+        assert "other files, options or weights" in capsys.readouterr().err and names("out.csv.unfinished") == begun
     assert interrupted(monkeypatch, ["predict", "album", "--every", "2", "-o", "out.csv", "--overwrite"], 2)[0] == 130
     assert Path("out.csv").read_text() == "last year's results"
 
@@ -171,6 +172,10 @@ def format_1(album):
         shutil.copytree(stored, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
         with closing(sqlite3.connect(f"out.{form}.unfinished/.progress.sqlite")) as database, database:
             database.execute("UPDATE run SET command = replace(command, '/tmp/study', ?)", [str(Path.cwd())])
+            # As if those were the weights that began it.
+            database.execute(
+                "UPDATE run SET command = json_set(command, '$.weights', ?)", [open_checkpoint(DEFAULT_MODEL).digest()]
+            )
         return ["predict", "album", "-o", f"out.{form}"]
 
     return lay_out

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from fer_models.faces.detection import TRUSTED, Detection, distinct
 
-# The turns, in degrees, at which a picture is searched for as long as it has shown no clear face. Sideways is the commonest.
+# The turns, in degrees, at which a picture is searched for as long as it has shown no clear face.
 TURNS = (0, 90, 270, 180)
 SEEN, STEP = 35, 45  # a search finds the faces within this of its turn; turns are multiples of this
 MOST = 3  # further searches, at the rolls of faces that were found by chance

@@ -79,8 +79,9 @@ class Journal:
     def _begin(self, output: Path, form: str, command: dict[str, Any], afresh: bool) -> None:
         ours, stated = json.dumps(command | {"format": FORMAT, "form": form}).encode(), self.folder / COMMAND
         other = InputError(
-            f"{output} is unfinished, and was begun with other files or options. "
-            "Run that command again to finish it, or add --overwrite to start again."
+            f"{output} is unfinished, and was begun with other files, options or weights. To finish it, run that "
+            "command again; if a release has since replaced the weights, give --model the earlier release's "
+            "checkpoint folder. Or add --overwrite to start again."
         )
         if (self.folder / journal_1.FILE).exists():
             if not stated.exists():
