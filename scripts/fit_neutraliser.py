@@ -1,4 +1,4 @@
-"""Fit what the neutraliser knows: how each expression moves the mesh, and how a resting face is shaded.
+"""Fit what the neutraliser knows: how expressions move the mesh, and how a resting face and a closed mouth look.
 
 Usage: python scripts/fit_neutraliser.py meshes.npz
 
@@ -14,7 +14,8 @@ from safetensors.numpy import save
 from fer_models.data.registry import load_dataset
 from fer_models.faces import points as at
 from fer_models.faces.neutral import spline
-from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head
+from fer_models.faces.neutral.check import patch
+from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head, opening
 from fer_models.faces.neutral.skin import CHART_CORNER, CHART_SIZE, CHART_UNIT
 from fer_models.faces.neutral.view import grey, pixel_grid, sampled, to_light
 from fer_models.labels import ALL
@@ -23,6 +24,7 @@ from fer_models.storage import write_bytes
 DIRECTIONS = 40  # of the shapes' principal components
 NOISE = 0.02  # allowed for along each of them
 SPECIFIC = 150  # faces at which an expression's own spread counts as much as that of all expressions
+SLIP, GRAIN = 1.5, 0.02  # pixels by which an open mouth is misplaced; the variance allowed for in each of a patch's
 
 
 def mirrored(shapes: np.ndarray) -> np.ndarray:
@@ -78,6 +80,24 @@ def shading(photos: np.ndarray, meshes: np.ndarray, usual: np.ndarray) -> np.nda
     return (mean + mean[:, ::-1]) / 2 - np.median(mean)
 
 
+def oddness(
+    faces: np.ndarray, meshes: np.ndarray, closed: np.ndarray, opened: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    """The log ratio of two Gaussians, as a quadratic form: of open mouths a little out of place, and of closed ones."""
+    random, forms = np.random.default_rng(0), []
+    for chosen, slip in ((closed, 0), (opened, SLIP)):
+        patches = []
+        for face, mesh in zip(faces[chosen], meshes[chosen] * faces.shape[1], strict=True):
+            mesh[:, 1] += random.normal(0, slip)
+            patches.append(patch(to_light(face), mesh, usual)[:-1])
+            patches.append(patch(to_light(face[:, ::-1]), mirrored(mesh) + np.array([len(face), 0, 0]), usual)[:-1])
+        spread = np.cov(np.transpose(patches)) + GRAIN * np.eye(len(patches[0]))
+        centring = np.c_[np.eye(len(spread)), -np.mean(patches, 0)]
+        forms.append(centring.T @ np.linalg.solve(spread, centring))
+        forms[-1][-1, -1] += np.linalg.slogdet(spread)[1]
+    return (forms[0] - forms[1]) / 2
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("meshes", type=Path)
@@ -88,7 +108,11 @@ def main() -> None:
     votes, seen = load_dataset("ferplus").split("train").extra["votes"], np.isfinite(fer).all((1, 2))
 
     usual = usual_shape(london)
-    model = relaxing(frontal(fer[seen], usual), votes[seen], usual)
+    shapes = frontal(fer[seen], usual)
+    gaps, calm = np.array([opening(shape) for shape in shapes]), votes[seen, ALL.index("neutral")] >= 5
+    faces = labelled["fer"][labelled["fer_training"]][seen]
+    model = relaxing(shapes, votes[seen], usual)
+    model["oddness"] = oddness(faces, fer[seen], calm & (gaps < 0.03), gaps > 0.08, usual)
     model |= {"usual": usual, "shading": shading(labelled["london"][resting], london, usual)}
     write_bytes(FITTED, save({name: np.ascontiguousarray(array, np.float32) for name, array in model.items()}))
     print(f"Wrote {FITTED}, from {seen.sum():,} FER2013 faces and {len(london)} of the London Set.")

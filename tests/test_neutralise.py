@@ -11,6 +11,7 @@ from fer_models import FerZooError, Recognizer
 from fer_models.faces import points as at
 from fer_models.faces.geometry import shrink
 from fer_models.faces.neutral import AT_REST, edges, objection
+from fer_models.faces.neutral.check import closed_cleanly
 from fer_models.faces.neutral.plan import Plan
 from fer_models.faces.neutral.shape import CORNERS, LOWER_INNER, UPPER_INNER, fitted
 from fer_models.faces.neutral.view import UNIT, to_light
@@ -119,6 +120,24 @@ def test_faces_that_cannot_be_done_well_have_a_reason():
     for word, (picture, points) in cases.items():
         assert word in objection(points, picture)
     assert objection(mesh, rgb) is None
+
+
+def test_a_mouth_that_is_still_open_does_not_pass(recognizer, smile):
+    portrait = recognizer.predict(smile)[0].portrait
+    plan = Plan(smile, np.eye(2, 3), portrait.mesh, HAPPY)
+    drawing = plan.draw(1, {})
+    assert closed_cleanly(drawing.rgb, drawing.mesh, 0.02)
+    assert not closed_cleanly(plan.view, drawing.mesh, 0.02) and not closed_cleanly(drawing.rgb, drawing.mesh, 0.5)
+
+
+def test_surprise_is_taken_from_the_brows_lids_and_jaw():
+    rgb, mesh = drawn_face(0.25)
+    mesh[np.r_[at.LEFT_BROW, at.RIGHT_BROW], 1] -= 0.05 * UNIT
+    mesh[[at.LEFT_EYE[2], at.RIGHT_EYE[2]], 1] -= 0.02 * UNIT
+    plan = Plan(rgb, np.eye(2, 3), mesh, {"surprise": 1.0, "neutral": 0.0})
+    down = (plan.draw(1, {}).mesh - plan.mesh)[:, 1] / UNIT
+    assert down[at.LEFT_BROW].mean() > 0.025 and down[at.LEFT_EYE[2]] > 0.005 and down[at.OUTLINE[18]] < -0.08
+    assert not down[[at.OUTLINE[0], at.NOSE_TIP]].any()
 
 
 def test_a_face_that_is_left_alone_is_logged(recognizer, smile, caplog):

@@ -10,6 +10,7 @@ from fer_models.faces import points as at
 from fer_models.faces.detection import Detection
 from fer_models.faces.face import Classifier, Face
 from fer_models.faces.geometry import warp
+from fer_models.faces.neutral.check import closed_cleanly
 from fer_models.faces.neutral.paint import paint
 from fer_models.faces.neutral.plan import Plan
 from fer_models.faces.neutral.shape import Head, fitted, opening
@@ -49,14 +50,14 @@ def _relax(rgb: np.ndarray, face: Face, reader: Classifier, strength: float) -> 
     mesh = mesher.fine(portrait.pixels, portrait.mesh * portrait.from_photo[0, 0] + (*portrait.from_photo[:, 2], 0))
     if reason := objection(mesh, portrait.pixels):
         return reason
-    if face.label == "neutral" and _opening(mesh) < PARTED:
+    plan = Plan(portrait.pixels, portrait.from_photo, mesh, face.probabilities)
+    if face.label == "neutral" and min(_opening(mesh), opening(plan.head.shape)) < PARTED:
         return AT_REST
 
     # A first drawing, at full strength, is looked at as any photo would be.
-    plan = Plan(portrait.pixels, portrait.from_photo, mesh, face.probabilities)
     drawing = plan.draw(1, {})
     seen = mesher.fine(drawing.rgb, drawing.mesh)
-    if _opening(seen) > PARTED:
+    if not closed_cleanly(drawing.rgb, drawing.mesh, _opening(seen)):
         return "its lips could not be closed cleanly"
     read = reader.classify(Draft.whole(drawing.rgb), [Detection.of_mesh(seen, 1)])[0].probabilities
     left_over = {} if read["neutral"] > SETTLED else read

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from fer_models.faces import points as at
-from fer_models.faces.neutral.shape import CORNERS, LOWER_INNER, LOWER_OUTER, UPPER_INNER, UPPER_OUTER
+from fer_models.faces.neutral.shape import CORNERS, LOWER_INNER, LOWER_OUTER, UPPER_INNER, UPPER_OUTER, opening
 from fer_models.faces.neutral.view import UNIT, around_mouth, blur, grey, ramp, sampled
 
 SHIFTS = np.arange(-10, 10.1, 0.5)  # that a point may take, downwards, in the view's pixels
 DOUBT = 0.025 * UNIT  # the mesh's usual error
-SHUT, AJAR = 0.028 * UNIT, 0.1 * UNIT  # lips meet if they are this close; or that close, with only red between them
+SHUT, AJAR = 0.028 * UNIT, 0.1 * UNIT  # lips meet if this close with no teeth near, or that close with only red between
+WIDE = 0.23 * UNIT
 LIP, SKIN = (0.3, 1.2), (1.5, 2)  # where they are sampled, in lips' heights from the inner edge
 BINS = 32
 
@@ -31,7 +32,9 @@ def _refined(light: np.ndarray, points: np.ndarray) -> np.ndarray:
     upper, lower = (points[np.r_[CORNERS[0], lip, CORNERS[1]]] for lip in (UPPER_INNER, LOWER_INNER))
     groove, moved = _beside(valley, (upper + lower) / 2), points
 
-    for _ in range(2):  # the second time, from better samples of the colours
+    # Without colour, dark lips look like the mouth's inside, so the mesh is trusted more.
+    coloured = np.abs(colours[..., 1]).mean() > 0.05
+    for _ in range(2 if coloured else 1):  # the second time, from better samples of the colours
         if _shut(colours, moved):
             break
         edges = []
@@ -42,7 +45,7 @@ def _refined(light: np.ndarray, points: np.ndarray) -> np.ndarray:
             scores = 0.5 * (odds.cumsum(1) - odds / 2)[:, ::-inwards]
             scores += 3 * _scaled(_beside(slope, line), 0.2) + 2 * _scaled(_beside(valley, line), 0.1)
             scores[[0, -1]] = 3 * _scaled(groove[[0, -1]], 0.15)
-            edges.append(_best(line, scores))
+            edges.append(_best(line, scores if coloured else scores / 2))
         moved = _with_edges(points, *edges)
     if _shut(colours, moved):
         seam = _best((upper + lower) / 2, 8 * _scaled(groove, 0.1))
@@ -64,12 +67,12 @@ def _with_edges(points: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> np.n
 
 
 def _shut(colours: np.ndarray, points: np.ndarray) -> bool:
-    gap = (points[LOWER_INNER] - points[UPPER_INNER])[3:6, 1].mean()
-    mouth = _between(colours, points[UPPER_INNER[2:7]], points[LOWER_INNER[2:7]], 0.1, 0.9)
-    lip, skin = (
-        np.median(_between(colours, points[LOWER_INNER], points[LOWER_OUTER], *span), 0) for span in (LIP, SKIN)
-    )
-    return gap < SHUT or (gap < AJAR and _is_red(mouth, skin, lip[0] - 0.9).mean() > 0.8)
+    gap, top, bottom = opening(points), points[UPPER_INNER[2:7]], points[LOWER_INNER[2:7]]
+    lip, skin = (np.median(_between(colours, points[LOWER_INNER], points[LOWER_OUTER], *on), 0) for on in (LIP, SKIN))
+    if gap < SHUT:
+        around = _between(colours, top - (0, DOUBT), bottom + np.array([0, DOUBT]), 0, 1)
+        return ((around[:, 1] < skin[1] - 0.03) & (around[:, 0] > lip[0] - 0.4)).mean() < 0.15  # of teeth
+    return gap < AJAR and _is_red(_between(colours, top, bottom, 0.1, 0.9), skin, lip[0] - 0.9).mean() > 0.8
 
 
 def _is_red(samples: np.ndarray, skin: np.ndarray, darkest: float) -> np.ndarray:
@@ -83,12 +86,13 @@ def _mouth_odds(colours: np.ndarray, points: np.ndarray, lower: bool) -> np.ndar
     mouth = _between(
         colours, *(points[np.r_[CORNERS[0], edge, CORNERS[1]]] for edge in (UPPER_INNER, LOWER_INNER)), 0.1, 0.9
     )
-    level = np.median(lip[:, 0])
-    # What is red is the lower lip, wherever the mesh has it. Under the upper lip it may be gum.
-    if lower and (red := _is_red(mouth, skin, level - 0.45)).mean() < 0.9:
+    level = np.quantile(lip[:, 0], 0.35)
+    # What is red is the lip, wherever the mesh has it; unless it may be the upper gum, or a wide mouth's tongue.
+    sure = lower and opening(points) < WIDE
+    if sure and (red := _is_red(mouth, skin, level - 0.45)).mean() < 0.9:
         mouth, lip = mouth[~red], np.r_[lip, mouth[red][::2]]
     darker, redder = level - colours[..., 0], colours[..., 1] - skin[1]
-    flesh = (1 if lower else 0.3) * ramp(redder, 0, 0.08) * ramp(darker, 0.5, 0.25)
+    flesh = (1 if sure else 0.3) * ramp(redder, 0, 0.08) * ramp(darker, 0.5, 0.25)
     return _odds(colours, mouth, lip) + ramp(darker, 0.35, 0.7) + ramp(redder, 0, -0.08) - flesh - 0.1
 
 

@@ -28,8 +28,11 @@ def _contrast(light: np.ndarray, points: np.ndarray) -> float:
     return float(np.clip((skin - darkest) / 1.2, 0.4, 1))
 
 
-def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) -> np.ndarray:
-    """With no glint of teeth left, the upper lip in shade, and a line as `soft` as the rest of the photo."""
+def sealed(light: np.ndarray, points: np.ndarray, shut: float, parted: float, soft: float) -> np.ndarray:
+    """With no glint of teeth left, the upper lip in shade, and a line as `soft` as the rest of the photo.
+
+    `shut` and `parted` run from 0 to 1: whether the lips meet now, and whether they were apart before.
+    """
     part = around_mouth(points)
     y, x = (np.arange(side, dtype=np.float32)[span] + 0.5 for side, span in zip(light.shape[:2], part, strict=True))
     left, right = points[CORNERS, 0].tolist()
@@ -41,12 +44,12 @@ def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) ->
     mouth = light[part]
     toothless = cv2.morphologyEx(mouth, cv2.MORPH_OPEN, np.ones((7, 1)))
     near = ramp(np.abs(below), 5 + soft, 2) * ramp(aside, 1.05, 0.9)
-    mouth = mouth + near[..., None] * (blur(toothless, 1.2, soft / 2) - mouth)
+    mouth = toothless = mouth + near[..., None] * (blur(toothless, 1.2, soft / 2) - mouth)
 
     # The mouth's dark corners reach past the mesh. They are filled, and the line is drawn through them afresh.
     filled = cv2.morphologyEx(blur(mouth, 0.7), cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 13)))
     pockets = ramp(np.abs(below), 9, 5) * ramp(aside, 0.45, 0.75) * ramp(aside, 1.35, 1.1)
-    mouth += 0.85 * pockets[..., None] * (blur(filled, 1) - mouth - 0.03).clip(0)
+    mouth = mouth + 0.85 * pockets[..., None] * (blur(filled, 1) - mouth - 0.03).clip(0)
 
     # At rest the upper lip faces down and both curve away at the sides, so there they have the lips' colour in shade.
     samples = mouth[(np.abs(down - 0.6) < 0.3) & (aside < 0.6)]
@@ -76,5 +79,5 @@ def sealed(light: np.ndarray, points: np.ndarray, amount: float, soft: float) ->
     mouth -= dark[..., None] * (1 + coloured * (SHADOW - 1))
 
     light = light.copy()
-    light[part] += amount * (mouth - light[part])
+    light[part] += shut * (toothless + parted * (mouth - toothless) - light[part])
     return light

@@ -33,7 +33,7 @@ def paint(rgb: np.ndarray, to_view: np.ndarray, field: Flow, change: np.ndarray,
     sharp = grey(change) - blur(grey(change), 1.5)
     erased = ramp(blur(np.abs(sharp) / (grey(wanted) + np.float32(30)), 1.5), 0.012, 0.035)
     if scale < 0.7:
-        wanted, erased = blur(wanted, 0.3 / scale), (2 * blur(erased, 0.5 / scale)).clip(0, 1)
+        wanted, erased = blur(wanted, 0.17 / scale), (2 * blur(erased, 0.5 / scale)).clip(0, 1)
     kind = cv2.INTER_CUBIC if scale < SHARP else cv2.INTER_LINEAR
 
     for y, x in itertools.product(range(0, height, TILE), range(0, width, TILE)):

@@ -11,6 +11,7 @@ from fer_models.faces.geometry import resample, similarity, then
 from fer_models.faces.neutral import edges, lips, skin
 from fer_models.faces.neutral.flow import STEP, Flow, border, flow
 from fer_models.faces.neutral.paint import moved
+from fer_models.faces.neutral.rest import relaxing
 from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, Head, fitted, opening
 from fer_models.faces.neutral.view import BLACK, UNIT, ramp, to_light
 
@@ -37,7 +38,7 @@ class Plan:
         across, scale = mesh[EYE_CORNERS[2]] - mesh[EYE_CORNERS[0]], UNIT / Head.of(mesh, usual).unit
         to_view = similarity((0, 0), (0, 0), scale, math.atan2(across[1], across[0]))
         mesh = np.c_[mesh[:, :2] @ to_view[:, :2].T, mesh[:, 2] * scale]
-        ring = border(mesh[:, :2], Head.of(mesh, usual).relaxing(self.shares, {}, 0))
+        ring = border(mesh[:, :2], relaxing(Head.of(mesh, usual), self.shares, {}, 0))
         to_view[:, 2] = STEP - ring.min(0)
         self.to_view, self.ring = then(from_photo, to_view), ring + to_view[:, 2]
         width, height = (STEP * (np.ceil(self.ring.max(0) / STEP).astype(int) + 1)).tolist()
@@ -53,13 +54,13 @@ class Plan:
     def draw(self, strength: float, left_over: Mapping[str, float]) -> Drawing:
         """`left_over` is how much of each expression a first drawing still showed."""
         before = self.mesh[:, :2]
-        after = before + strength * self.head.relaxing(self.shares, left_over, self.framed)
+        after = before + strength * relaxing(self.head, self.shares, left_over, self.framed)
         field = flow(before, after, fitted()["usual"], self.ring, self.view.shape[1::-1])
         plain = moved(self.view, field)
         shares = {name: strength * share for name, share in self.shares.items()}
         light = skin.relit(to_light(plain), field.usual, after, shares, self.framed)
         gap = opening(self.head.shape)
-        if meeting := float(ramp((1 - strength) * gap, 0.035, 0) * ramp(strength * gap, 0.005, 0.04)):
-            light = lips.sealed(light, after, meeting, self.soft)
+        if shut := strength * float(ramp((1 - strength) * gap, 0.035, 0)):
+            light = lips.sealed(light, after, shut, float(ramp(gap, 0.005, 0.04)), self.soft)
         lit = np.exp(light) - BLACK
         return Drawing(field, lit - plain, cv2.convertScaleAbs(lit.clip(0)), np.c_[after, self.mesh[:, 2]])

@@ -23,7 +23,8 @@ FOLDS = (
     ([(0, 0), (0.1, 0.12)], 0.1, 0, {"angry": 0.6, "disgust": 0.85}),  # the nose's bridge
     ([(0, -0.45), (0.4, -0.43)], 0.17, 0.85, {"happy": 0, "contempt": 0}),  # forehead
 )
-REACH = 0.15 * UNIT, 0.26 * UNIT  # of the evening out: less across than down, so that light from one side stays
+# How far the evening out reaches. It is less across than down, so that light from one side stays.
+NEAR, FAR = 0.09 * UNIT, (0.15 * UNIT, 0.28 * UNIT)
 
 
 def glasses(light: np.ndarray, points: np.ndarray) -> float:
@@ -49,13 +50,16 @@ def relit(
     skin = bare * (1 - _foreign(plain, lines, bare, usual))
     relief = lines - shading
     # Folds are shadows, so the level that they are raised to is taken mostly from the skin between them.
-    lit = skin * (0.25 + ramp(relief - _mean(relief, skin, *REACH), -0.12, 0))
-    brighter = _mean(relief, lit, *REACH) - relief
+    lit = skin * (0.25 + ramp(relief - _mean(relief, skin, NEAR), -0.12, 0))
+    level = _mean(relief, lit, NEAR)
+    # The bulge of a cheek casts a far broader shadow. Nearer to the mouth, a broad darkness is stubble.
+    cheek = ramp(np.abs(usual[..., 0]), 0.15, 0.3) * ramp(usual[..., 1], 1.05, 0.8)
+    brighter = level + cheek * (_mean(relief, lit, *FAR) - level).clip(-0.2, 0.25) - relief
     brighter -= 0.75 * (plain - lines) * ramp(blur(np.abs(brighter), 2), 0.06, 0.2)  # a deep fold's grain is not pores
     # The cheekbones' shine belongs to the light, not to the expression.
     brighter = np.maximum(brighter, brighter * (0.5 + 0.5 * ramp(np.abs(usual[..., 1] - 0.2), 0.2, 0.4)))
     tints = [blur(channel - plain, 1.5) for channel in cv2.split(light)]
-    return light + cv2.merge([(brighter + _mean(tint, lit, *REACH) - tint) * zone * skin for tint in tints])
+    return light + cv2.merge([(brighter + _mean(tint, lit, 1.3 * NEAR) - tint) * zone * skin for tint in tints])
 
 
 def _mean(image: np.ndarray, weights: np.ndarray, *sigmas: float) -> np.ndarray:
