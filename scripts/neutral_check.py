@@ -59,7 +59,7 @@ def trials(recognizer: Recognizer, judge: Recognizer, before: np.ndarray) -> Ite
     for face in recognizer.predict(before):
         start = time.process_time()
         after, (reason,) = recognizer.neutralise_faces(before, [face])
-        row = {"was": face.label, "reason": reason, "ms": 1000 * (time.process_time() - start), "outside": False}
+        row: dict[str, Any] = {"was": face.label, "reason": reason, "ms": 1000 * (time.process_time() - start)}
         again = [found for found in recognizer.predict(after) if overlap(np.array(face.box), np.array(found.box)) > 0.6]
         row["neutral"] = bool(again) and again[0].label == "neutral"
         row["judged"] = bool(again) and judge.reread(again)[0].label == "neutral"

@@ -20,6 +20,7 @@ from fer_models.faces.neutral.saving import encoded
 from fer_models.faces.read import Source, read_image
 
 PAPER = "cycle_neutral.fer2013"
+MOST_FACES = 100
 STRENGTHS = {str(percent): percent / 100 for percent in range(101)}
 
 
@@ -28,7 +29,8 @@ def _neutralised(photo: Photo, action: Action) -> tuple[np.ndarray, np.ndarray, 
     if (strength := STRENGTHS.get(action.fields.get("strength", "100"))) is None:
         raise InputError("The strength must be a whole percentage.")
     recognizer, before = zoo.recognizer(DEFAULT_MODEL, action.tell), read_image(photo.content)
-    numbers = range(len(photo.faces)) if "every" in action.fields else [photo.chosen(action)]
+    largest = sorted(range(len(photo.faces)), key=lambda number: -photo.faces[number].box[2])[:MOST_FACES]
+    numbers = sorted({photo.chosen(action), *(largest if "every" in action.fields else ())})
     after, reasons = recognizer.neutralise_faces(before, [photo.faces[n] for n in numbers], strength)
     return before, after, dict(zip(numbers, reasons, strict=True))
 

@@ -29,7 +29,7 @@ def _refined(light: np.ndarray, points: np.ndarray) -> np.ndarray:
     colours = cv2.merge([plain, light[..., 0] - light[..., 1]])  # brightness and redness
     valley = cv2.GaussianBlur(plain, (1, 0), sigmaX=0, sigmaY=3) - plain
     slope = np.abs(cv2.Sobel(colours, -1, 0, 1)) @ np.array([1, 2], np.float32)
-    upper, lower = (points[np.r_[CORNERS[0], lip, CORNERS[1]]] for lip in (UPPER_INNER, LOWER_INNER))
+    upper, lower = _inner_edges(points)
     groove, moved = _beside(valley, (upper + lower) / 2), points
 
     # Without colour, dark lips look like the mouth's inside, so the mesh is trusted more.
@@ -51,6 +51,10 @@ def _refined(light: np.ndarray, points: np.ndarray) -> np.ndarray:
         seam = _best((upper + lower) / 2, 8 * _scaled(groove, 0.1))
         return _with_edges(points, seam, seam)
     return moved
+
+
+def _inner_edges(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return points[np.r_[CORNERS[0], UPPER_INNER, CORNERS[1]]], points[np.r_[CORNERS[0], LOWER_INNER, CORNERS[1]]]
 
 
 def _with_edges(points: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -83,9 +87,7 @@ def _mouth_odds(colours: np.ndarray, points: np.ndarray, lower: bool) -> np.ndar
     """Each pixel's log odds of being inside the mouth, and not on this lip."""
     inner, outer = (points[LOWER_INNER], points[LOWER_OUTER]) if lower else (points[UPPER_INNER], points[UPPER_OUTER])
     lip, skin = _between(colours, inner, outer, *LIP), np.median(_between(colours, inner, outer, *SKIN), 0)
-    mouth = _between(
-        colours, *(points[np.r_[CORNERS[0], edge, CORNERS[1]]] for edge in (UPPER_INNER, LOWER_INNER)), 0.1, 0.9
-    )
+    mouth = _between(colours, *_inner_edges(points), 0.1, 0.9)
     level = np.quantile(lip[:, 0], 0.35)
     # What is red is the lip, wherever the mesh has it; unless it may be the upper gum, or a wide mouth's tongue.
     sure = lower and opening(points) < WIDE

@@ -71,7 +71,7 @@ def sealed(light: np.ndarray, points: np.ndarray, shut: float, parted: float, so
     line = np.exp(-0.5 * (below / width) ** 2)
     has = colour.mean() - (mouth.mean(2) * line).sum(0) / line.sum(0)
     wants = (0.6 + 0.15 * np.cos(np.pi * (2.2 * aside - 0.75)) ** 2 + 0.3 * aside**2) / np.sqrt(width)
-    lacks = np.convolve((_contrast(light, points) * wants - has).clip(0.1, 1.1), np.hanning(11) / 5, "same")
+    lacks = np.convolve((_contrast(light, points) * wants - has).clip(0.1, 0.9), np.hanning(11) / 5, "same")
     shade = 0.14 * np.exp(-0.5 * ((below - 0.5) / (2 + soft)) ** 2)
     dark = lacks * line * ramp(aside, 1.02, 0.85) + shade * (1 + 0.6 * aside**2) * ramp(aside, 1.25, 0.9)
     dark += 0.1 * np.exp(-0.5 * ((down - 1.25) / 0.35) ** 2) * ramp(aside, 0.9, 0.3)  # under the lower lip

@@ -1,6 +1,7 @@
 """A changed photo as a file whose colours show as the original's did."""
 
 import io
+from collections.abc import Mapping
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -9,7 +10,7 @@ from fer_models.errors import InputError
 from fer_models.faces.read import Source, opening
 
 _JPEG, _TIFF = ("JPEG", {"quality": 95, "subsampling": 0}), ("TIFF", {"compression": "tiff_lzw"})
-FORMATS: dict[str, tuple[str, dict[str, object]]] = {
+FORMATS: dict[str, tuple[str, Mapping[str, object]]] = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".png": ("PNG", {"compress_level": 2}),

@@ -14,7 +14,7 @@ from fer_models.faces.neutral.view import UNIT, blur, depth_in, grey, hull, pixe
 CHART_CORNER, CHART_UNIT, CHART_SIZE = np.array([-1, -0.75], np.float32), 64, (128, 144)
 # Where folds form: a line on one half of the face, its radius, how much of the relief there is taken out, and the
 # expressions for which that differs.
-FOLDS = (
+FOLDS: tuple[tuple[list[tuple[float, float]], float, float, dict[str, float]], ...] = (
     ([(0.34, 0.46), (0.41, 0.62), (0.42, 0.8), (0.34, 1.02)], 0.22, 0.85, {"happy": 0.95, "surprise": 0.7}),  # cheek
     ([(0.15, 0.58), (0.3, 0.65)], 0.08, 0.7, {}),  # above the lip
     ([(0, 1.02), (0.25, 0.98)], 0.15, 0.75, {"happy": 0.5}),  # chin
@@ -81,11 +81,13 @@ def _zones() -> np.ndarray:
 def _bare(points: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """1 on the skin, and 0 on the features and near the outline."""
     free, lips = np.ones(size[::-1], np.uint8), np.r_[UPPER_OUTER[1:-1], LOWER_OUTER]
-    for part, pen in ((lips, 1), (at.LEFT_EYE, 8), (at.RIGHT_EYE, 8), (BROWS[0], 5), (BROWS[1], 5), (NOSE, 3)):
+    for part, pen in ((lips, 1), (at.LEFT_EYE, 8), (at.RIGHT_EYE, 8), (BROWS[0], 5), (BROWS[1], 5)):
         polygon = [whole_pixels(hull(points[part]))]
         cv2.polylines(cv2.fillPoly(free, polygon, 0), polygon, True, 0, pen)
     within = ramp(depth_in(hull(points), size), 0.03 * UNIT, 0.14 * UNIT)
-    return within * ramp(cv2.distanceTransform(free, cv2.DIST_L2, 5), 0, 0.04 * UNIT)
+    # A fold starts right beside the nose, so a sharp edge to the nose's guard would leave a spot of it.
+    nose = ramp(blur(depth_in(hull(points[NOSE]), size).clip(0, 1), 5), 0.65, 0.05)
+    return within * nose * ramp(cv2.distanceTransform(free, cv2.DIST_L2, 5), 0, 0.04 * UNIT)
 
 
 def _along_lines(plain: np.ndarray) -> np.ndarray:

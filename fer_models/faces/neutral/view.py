@@ -53,7 +53,7 @@ def whole_pixels(points: np.ndarray) -> np.ndarray:
     return np.floor(points).astype(np.int32)
 
 
-def depth_in(polygon: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def depth_in(polygon: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """How far inside it each pixel is; 0 outside."""
     mask = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [whole_pixels(polygon)], 1)
     return cv2.distanceTransform(mask, cv2.DIST_L2, 5)
