@@ -42,14 +42,15 @@ def sealed(light: np.ndarray, points: np.ndarray, shut: float, parted: float, so
     down = below / (edge(points, LOWER_OUTER, x) - seam).clip(2)
 
     mouth = light[part]
-    toothless = cv2.morphologyEx(mouth, cv2.MORPH_OPEN, np.ones((7, 1)))
+    glints = cv2.morphologyEx(mouth, cv2.MORPH_TOPHAT, np.ones((7, 1)))
     near = ramp(np.abs(below), 5 + soft, 2) * ramp(aside, 1.05, 0.9)
-    mouth = toothless = mouth + near[..., None] * (blur(toothless, 1.2, soft / 2) - mouth)
+    mouth = mouth - (near * ramp(blur(grey(glints), 0.7), 0.02, 0.08))[..., None] * glints
+    mouth = toothless = mouth + (near * ramp(np.abs(below), 2.5, 1))[..., None] * (blur(mouth, 1.2, 0.2) - mouth)
 
     # The mouth's dark corners reach past the mesh. They are filled, and the line is drawn through them afresh.
     filled = cv2.morphologyEx(blur(mouth, 0.7), cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 13)))
     pockets = ramp(np.abs(below), 9, 5) * ramp(aside, 0.45, 0.75) * ramp(aside, 1.35, 1.1)
-    mouth = mouth + 0.85 * pockets[..., None] * (blur(filled, 1) - mouth - 0.03).clip(0)
+    mouth = mouth + 0.85 * pockets[..., None] * (blur(filled, 1) - mouth - 0.05).clip(0)
 
     # At rest the upper lip faces down and both curve away at the sides, so there they have the lips' colour in shade.
     samples = mouth[(np.abs(down - 0.6) < 0.3) & (aside < 0.6)]

@@ -11,7 +11,8 @@ from fer_models.faces.neutral.flow import Flow
 from fer_models.faces.neutral.view import blur, grey, pixel_grid, ramp, sampled
 
 TILE = 192  # small enough to stay in the processor's cache, and to skip what does not change
-SHARP = 4  # photo pixels to one of the view's, up to which sampling is cubic. Larger faces have no detail that fine
+COARSE = 0.7  # photo pixels to one of the view's, under which the new line of the lips would alias too
+SHARP = 4  # and up to which sampling is cubic. Larger faces have no detail that fine
 
 
 def moved(view: np.ndarray, field: Flow) -> np.ndarray:
@@ -30,9 +31,10 @@ def paint(rgb: np.ndarray, to_view: np.ndarray, field: Flow, change: np.ndarray,
     source, grid = target.copy(), pixel_grid(TILE, TILE)
     sheets = [cv2.transform(sheet, back[:, :2]) for sheet in (field.upper, field.lower)]
     # Where a crease or a tooth was taken out, the photo's own pixels would keep its outline, so the view is used.
-    sharp = grey(change) - blur(grey(change), 1.5)
-    erased = ramp(blur(np.abs(sharp) / (grey(wanted) + np.float32(30)), 1.5), 0.012, 0.035)
-    if scale < 0.7:
+    now = grey(wanted).astype(np.float32)
+    had, has = (np.abs(image - blur(image, 1.5)) for image in (now - grey(change), now))
+    erased = ramp(blur((np.abs(had - has) if scale < COARSE else (had - has).clip(0)) / (now + 30), 1.2), 0.012, 0.035)
+    if scale < COARSE:
         wanted, erased = blur(wanted, 0.17 / scale), (2 * blur(erased, 0.5 / scale)).clip(0, 1)
     kind = cv2.INTER_CUBIC if scale < SHARP else cv2.INTER_LINEAR
 
