@@ -116,7 +116,7 @@ def test_hiding_the_hottest_fifth_hurts_more_than_hiding_a_random_fifth(name, va
 def test_the_cyclegan_closes_the_smile_and_keeps_the_rest(recognizer, smile):
     (face,) = recognizer.predict(smile)
     why = loaded("cycle_neutral.fer2013").explain(face)
-    after = np.uint8(255 * why.pictures["Neutralised"])
+    after = why.pictures["Neutralised"]
     assert why.readings["Neutrality"]["input"] < 0 < why.readings["Neutrality"]["happy"]
     # Another model must see the change too, though the eyes still smile.
     assert recognizer.predict_cropped(after).probabilities["happy"] < face.probabilities["happy"] - 0.25
