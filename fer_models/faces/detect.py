@@ -15,15 +15,16 @@ import numpy as np
 from fer_models.faces.detection import Detection, distinct
 from fer_models.faces.geometry import overlap, resample, resize, similarity, turned
 from fer_models.faces.mesh import Mesher
-from fer_models.faces.turns import TURNS, at_any_roll, turn_of
+from fer_models.faces.turns import SEEN, TURNS, at_any_roll, turn_of
 from fer_models.faces.yunet import YuNet
 
 FINEST, COARSEST, STEP, SMALLEST = 1536, 256, 4, 128  # long sides of the scans, and the ratio between them
 # A scan's tiniest faces score low. Following up faint ones finds as many at 3/4 of the size, for half the work.
 SCANNED, CANDIDATE, FAINT, TINY = 0.75, 0.5, 0.1, 16
 TILE, TILE_OVERLAP = 832, 64  # large scans go in tiles, to bound memory
-SURE = 0.99  # the score from the mesh network that settles it
-AGAIN, CONFIRMED = 72, 0.7  # below that, the size at which YuNet is shown a face, and the score that it must give
+HOPELESS, SURE = 0.02, 0.99  # the scores from the mesh network that settle it
+PLAIN = 0.8  # no face is hopeless to which YuNet gave this
+AGAIN, CONFIRMED = 72, 0.7  # in between, the size at which YuNet is shown a face, and the score that it must give
 
 
 class Detector:
@@ -47,12 +48,17 @@ class Detector:
 
     def confirm(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
         """The face at about this place, if there is one."""
-        face = self.mesher.settle(rgb, guess)
+        proposed = guess.mesh is None and guess.landmarks is not None  # by YuNet, and not by a user or an earlier frame
+        face = self.mesher.settle(rgb, guess, 0 if proposed and guess.score > PLAIN else HOPELESS)
         if not face or overlap(face.box, guess.box) < 0.4:
             return None
-        # The mesh network has seen few profiles and no real scenery, so where either is in doubt YuNet is asked again.
-        sure = face.score > SURE and (guess.score > CANDIDATE or guess.mesh is not None)
-        return face if sure or self._seen_again(rgb, face) else None
+        # The mesh network has seen few profiles and no real scenery. Where one network is in doubt, the other must not
+        # be, and YuNet is asked again.
+        faint = proposed and guess.score <= CANDIDATE
+        if face.score > SURE:
+            return face if not faint or self._seen_again(rgb, face) else None
+        agreed = not faint and abs(math.remainder(face.tilt - guess.tilt, math.tau)) < math.radians(SEEN)
+        return face if agreed and self._seen_again(rgb, face) else None
 
     def _seen_again(self, rgb: np.ndarray, face: Detection) -> bool:
         to_window = similarity(face.centre, (SMALLEST / 2,) * 2, AGAIN / face.size, math.radians(turn_of(face)))

@@ -17,7 +17,6 @@ from fer_models.faces.points import EYES, FACE_IN_WINDOW, MIRRORED, UPRIGHT, WIN
 FILE = SHIPPED / "mesh.onnx"
 LOOKS = 5
 SIZE_STEP, PLACE_STEP, TILT_STEP = 2 ** (1 / 3), 1 / 4, math.radians(15)  # between windows; places are in face sizes
-HOPELESS = 0.02  # below this score, a place gets no further look
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,12 @@ class Mesher:
     def __init__(self) -> None:
         self._session = session(FILE.read_bytes(), threads=1)  # too small a job to share out
 
-    def settle(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
-        """Look again and again until whatever is there is level and in the middle. Its score may be low."""
+    def settle(self, rgb: np.ndarray, guess: Detection, hopeless: float) -> Detection | None:
+        """Look again and again until whatever is there is level and in the middle, or its score is `hopeless`."""
         found, tried = None, [Window.near(guess)]
         for _ in range(LOOKS):
             score, roll, mesh = self._look(rgb, tried[-1])
-            if score < HOPELESS:
+            if score < hopeless:
                 break
             if abs(roll) > UPRIGHT:
                 found, better = None, tried[-1].turned(roll)

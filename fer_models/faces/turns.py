@@ -26,7 +26,7 @@ def at_any_roll(search: Callable[[int], list[Detection]], turns: Iterable[int] =
         if any(face.score >= TRUSTED for face in faces):
             break
     for _ in range(MOST):  # where one face is turned, the whole picture may be
-        if not (strays := [face for face in faces if all(_apart(face, turn) > SEEN for turn in done)]):
+        if not (strays := [f for f in faces if f.score >= TRUSTED and all(_apart(f, turn) > SEEN for turn in done)]):
             break
         done.append(turn_of(max(strays, key=lambda face: face.score)))
         faces = distinct(faces + search(done[-1]))

@@ -10,8 +10,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from fer_models.checkpoints.spec import as_input
+from fer_models.errors import InputError
 from fer_models.faces import points
-from fer_models.storage import check_output, write_bytes
+from fer_models.storage import write_bytes
 from fer_models.training.loop import Batch, Run
 from fer_models.training.mesh import clutter, faces, windows
 from fer_models.training.mesh.network import MeshNetwork
@@ -26,7 +27,8 @@ CLUTTER = 3000  # pictures
 
 def train(labels: Path, settings: Settings, output: Path) -> dict[str, float]:
     """Write the network as one ONNX file, and give its errors on faces that it has not seen."""
-    check_output(output, overwrite=settings.overwrite)
+    if output.is_dir() or (output.exists() and not settings.overwrite):
+        raise InputError(f"{output} exists. Choose another file as --output, or add --overwrite to replace a file.")
     network, run = fit(labels, settings)
     write_bytes(output, export(network, run.stages))
     run.forget()
