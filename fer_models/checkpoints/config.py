@@ -62,7 +62,11 @@ class Config:
         short = {"cpu": "the short recipe for CPUs", "gpu": "the full recipe"}.get(
             self.training["budget"], "a trial recipe"
         )
-        return f"Trained with {short}: {self.training['minutes']:.0f} minutes on {self.training['hardware']}."
+        runs = [self.training]
+        while runs[-1].get("continues"):
+            runs.append(runs[-1]["continues"])
+        minutes = " + ".join(f"{run.get('minutes', 0):.0f}" for run in reversed(runs))
+        return f"Trained with {short}: {minutes} minutes on {self.training['hardware']}."
 
     def to_json(self) -> str:
         fields = asdict(self)
