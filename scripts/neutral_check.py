@@ -90,11 +90,9 @@ def main() -> None:
         print(f"| {name} | {len(group)} | {group['reason'].notna().sum()} | {shares} |")
     changed = faces[faces["reason"].isna()]
     print("\nLeft alone:", faces["reason"][faces["reason"] != AT_REST].value_counts().to_dict())
-    print("Medians of the changed faces:", changed[["mouth", "lips", "colour", "ms"]].median().round(2).to_dict())
-    print(f"Of {len(changed)} changed, {changed['colour'].count()} are in colour;", end=" ")
-    print(
-        f"{changed['outside'].sum()} changed a pixel outside the face; the slowest took {changed['ms'].max():.0f} ms."
-    )
+    for name, group in (("changed faces", changed), ("of them in colour", changed.dropna(subset="colour"))):
+        print(f"Medians of {len(group)} {name}:", group[["mouth", "lips", "colour", "ms"]].median().round(2).to_dict())
+    print(f"{changed['outside'].sum()} changed a pixel outside the face. The slowest: {changed['ms'].max():.0f} ms.")
     if given.sheet:
         pairs = changed["pair"].sample(min(ON_SHEET, len(changed)), random_state=0).tolist()
         pairs += [0 * pairs[0]] * (-len(pairs) % ACROSS)

@@ -46,7 +46,7 @@ def relaxing(head: Head, shares: Mapping[str, float], left_over: Mapping[str, fl
 
     # The fit draws every face towards the usual one, which would narrow a wide mouth or nose too far.
     narrowing = max(0.01, np.subtract(*move[CORNERS, 0]) / np.ptp(shape[CORNERS, 0]))
-    move[LOWER_FACE, 0] *= min(0.9, (0.08 + 1.3 * max(0, opening(shape))) / narrowing)
+    move[LOWER_FACE, 0] *= min(0.9, np.clip(0.08 + opening(shape), 0.08, 0.19) / narrowing)
     move[NOSE] *= 0.7
     move[SKULL] = 0
     move = _lips_together(shape, shape + move) - shape
