@@ -181,7 +181,7 @@ def test_what_is_no_picture_is_refused(value):
 
 def test_results_are_plain_python(clean):
     (face,) = json.loads(json.dumps(clean))
-    assert list(face) == ["label", "probabilities", "box", "landmarks", "score", "pose"]
+    assert list(face) == ["label", "probabilities", "box", "landmarks", "score", "pose", "uncertain"]
     assert {type(value) for value in clean[0].box} == {int}
     assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)
 

@@ -41,7 +41,7 @@ def study(tmp_path, monkeypatch):
 def test_every_frame_and_file_keeps_a_row(recognizer, study):
     table = recognizer.analyse(study)
     assert list(table)[:5] == ["source", "frame", "seconds", "person", "label"]
-    assert list(table)[5:-2] == [*recognizer.labels, *"xywh", "score", "yaw", "pitch", "roll", "model", "error"]
+    assert list(table)[5:-3] == [*recognizer.labels, *"xywh", "score", "yaw", "pitch", "roll", "model", "error"]
     assert [Path(name).name for name in table.source[:5]] == ["a.jpg", "a.jpg", "b.png", "c.jpg", "interview.mp4"]
     assert table.label[:4].fillna("").tolist() == ["happy", "neutral", "", ""] and table.person[:2].tolist() == [1, 2]
     assert table.error.dropna().index.tolist() == [3] and set(table.model) == {recognizer.name}

@@ -22,7 +22,9 @@ BACKBONE = "mobilenetv3_large_100.ra_in1k"
 BALANCE = 0.5
 _SHARED = partial(Recipe, close_up=0.4, damage=0.15, balance=BALANCE)
 STUDENT = Recipes(cpu=_SHARED(30, 64, 1e-3, 0.1, augment=0.9), gpu=_SHARED(100, 256))
-CORRECTION = 0.5  # for `heads.merge`, of the checkpoint that is meant for any photo
+# Of the checkpoint that is meant for any photo: the correction for `heads.merge`, and then additions to logits.
+# FER2013 has wide eyes only on extreme faces, and contempt is so rare that correcting it in full takes resting ones.
+CORRECTION, LEANING = 0.75, {"surprise": 0.75, "fear": 0.75, "contempt": -0.6}
 
 
 class Distilled(TwoHeaded):
@@ -73,5 +75,6 @@ class Distilled(TwoHeaded):
         )
         if "contempt" in self.labels:
             heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE), 0, CORRECTION)
+            self.head.bias.data += self.head.bias.new_tensor([LEANING.get(label, 0) for label in self.labels])
         else:  # FER2013's own head, with the classes as common as they are there
             heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE) / heads.shares_seen(run.train, 0), 1, 1)
