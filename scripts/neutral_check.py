@@ -88,12 +88,12 @@ def main() -> None:
     for name, group in [*faces.groupby("was"), ("any expression", expressive)]:
         shares = f"{group['neutral'].mean():.0%} | {group['judged'].mean():.0%}"
         print(f"| {name} | {len(group)} | {group['reason'].notna().sum()} | {shares} |")
-    changed = faces[faces["reason"].isna()]
+    changed = faces[faces["reason"].isna()].reindex(columns=["mouth", "lips", "colour", "ms", "outside", "pair"])
     print("\nLeft alone:", faces["reason"][faces["reason"] != AT_REST].value_counts().to_dict())
     for name, group in (("changed faces", changed), ("of them in colour", changed.dropna(subset="colour"))):
         print(f"Medians of {len(group)} {name}:", group[["mouth", "lips", "colour", "ms"]].median().round(2).to_dict())
-    print(f"{changed['outside'].sum()} changed a pixel outside the face. The slowest: {changed['ms'].max():.0f} ms.")
-    if given.sheet:
+    print(f"{changed['outside'].sum():.0f} changed a pixel outside a face. The slowest: {changed['ms'].max():.0f} ms.")
+    if given.sheet and len(changed):
         pairs = changed["pair"].sample(min(ON_SHEET, len(changed)), random_state=0).tolist()
         pairs += [0 * pairs[0]] * (-len(pairs) % ACROSS)
         rows = [np.hstack(pairs[start : start + ACROSS]) for start in range(0, len(pairs), ACROSS)]

@@ -24,7 +24,7 @@ EYES = np.r_[at.LEFT_EYE, at.RIGHT_EYE]
 UPPER_FACE = np.r_[*BROWS, EYES, at.LEFT_CHEEK[2], at.RIGHT_CHEEK[2], at.MIDDLE[0]]
 LOWER_FACE = np.setdiff1d(np.arange(at.COUNT), UPPER_FACE)
 JAW, JAW_FOLLOWS = np.r_[at.OUTLINE[9:28], at.MIDDLE[5]], np.r_[0.7 * np.hanning(21)[1:-1] ** 0.7, 0.85]
-BROW_TRAVEL, LID_TRAVEL = 0.07, 0.02  # at most; a lid that moved further would squash the iris
+BROW_TRAVEL, LID_TRAVEL = 0.09, 0.024  # at most; a lid that moved further would squash the iris
 # The mesh hardly shows a brow's slope. This is how far each expression has raised its inner end.
 INNER_BROW = {"angry": -0.03, "disgust": -0.02, "fear": 0.025, "sad": 0.02}
 STARING = "fear", "surprise"  # in which it is the upper lids that have opened the eyes, though the mesh shares that out
@@ -35,12 +35,12 @@ BOW = 0.003 * np.array([0, 0.6, 0.2, -1, 0.8, -1, 0.2, 0.6, 0])
 def relaxing(head: Head, shares: Mapping[str, float], left_over: Mapping[str, float], framed: float) -> np.ndarray:
     """The move of each point, in the mesh's own x and y, that takes out this mix of expressions.
 
-    What is `left_over` after a first try moves the eyes, the brows and the mouth's corners a little further.
+    What is `left_over` after a first try moves the eyes, the brows and the mouth's corners further.
     On a face that is `framed` by glasses, the points near them move less.
     """
     shape, usual, moves = head.shape, fitted()["usual"], _by_expression(head.shape)
     move, more = (np.tensordot([mix.get(name, 0) for name in EXPRESSIONS], moves, 1) for mix in (shares, left_over))
-    move[UPPER_FACE] = (move + 0.4 * more)[UPPER_FACE] * (1 - 0.7 * framed)
+    move[UPPER_FACE] = (move + 1.5 * more)[UPPER_FACE] * (1 - 0.7 * framed)
     for part, most in ((np.r_[BROWS], BROW_TRAVEL), (EYES, LID_TRAVEL)):
         move[part] /= np.hypot(1, np.abs(move[part, 1]).max() / most)
 
