@@ -22,9 +22,9 @@ FINEST, COARSEST, STEP, SMALLEST = 1536, 256, 4, 128  # long sides of the scans,
 # A scan's tiniest faces score low. Following up faint ones finds as many at 3/4 of the size, for half the work.
 SCANNED, CANDIDATE, FAINT, TINY = 0.75, 0.5, 0.1, 16
 TILE, TILE_OVERLAP = 832, 64  # large scans go in tiles, to bound memory
-HOPELESS, SURE = 0.02, 0.99  # the scores from the mesh network that settle it
-PLAIN = 0.8  # no face is hopeless to which YuNet gave this
-AGAIN, CONFIRMED = 72, 0.7  # in between, the size at which YuNet is shown a face, and the score that it must give
+SURE = 0.99  # the score from the mesh network that settles it
+PLAIN = 0.8  # and that from YuNet at which a face that the mesh network can't read is still considered
+AGAIN, CONFIRMED = 72, 0.7  # the size at which YuNet is shown a face again, and the score that it must give
 
 
 class Detector:
@@ -49,7 +49,7 @@ class Detector:
     def confirm(self, rgb: np.ndarray, guess: Detection) -> Detection | None:
         """The face at about this place, if there is one."""
         proposed = guess.mesh is None and guess.landmarks is not None  # by YuNet, and not by a user or an earlier frame
-        face = self.mesher.settle(rgb, guess, 0 if proposed and guess.score > PLAIN else HOPELESS)
+        face = self.mesher.settle(rgb, guess, insist=proposed and guess.score > PLAIN)
         if not face or overlap(face.box, guess.box) < 0.4:
             return None
         # The mesh network has seen few profiles and no real scenery. Where one network is in doubt, the other must not
@@ -58,7 +58,7 @@ class Detector:
         if face.score > SURE:
             return face if not faint or self._seen_again(rgb, face) else None
         agreed = not faint and abs(math.remainder(face.tilt - guess.tilt, math.tau)) < math.radians(SEEN)
-        return face if agreed and self._seen_again(rgb, face) else None
+        return face if agreed and any(self._seen_again(rgb, place) for place in (face, guess)) else None
 
     def _seen_again(self, rgb: np.ndarray, face: Detection) -> bool:
         to_window = similarity(face.centre, (SMALLEST / 2,) * 2, AGAIN / face.size, math.radians(turn_of(face)))

@@ -16,6 +16,7 @@ from fer_models.faces.points import EYES, FACE_IN_WINDOW, MIRRORED, UPRIGHT, WIN
 
 FILE = SHIPPED / "mesh.onnx"
 LOOKS = 5
+HOPELESS = 0.02  # below this score, a place gets no further look
 SIZE_STEP, PLACE_STEP, TILT_STEP = 2 ** (1 / 3), 1 / 4, math.radians(15)  # between windows; places are in face sizes
 
 
@@ -48,22 +49,23 @@ class Mesher:
     def __init__(self) -> None:
         self._session = session(FILE.read_bytes(), threads=1)  # too small a job to share out
 
-    def settle(self, rgb: np.ndarray, guess: Detection, hopeless: float) -> Detection | None:
-        """Look again and again until whatever is there is level and in the middle, or its score is `hopeless`."""
-        found, tried = None, [Window.near(guess)]
+    def settle(self, rgb: np.ndarray, guess: Detection, insist: bool = False) -> Detection | None:
+        """Look again and again until whatever is there is level and in the middle. Its score may be low.
+
+        With `insist`, something comes back even if it never settles: the first look, with at most even odds.
+        """
+        found, first, tried = None, None, [Window.near(guess)]
         for _ in range(LOOKS):
             score, roll, mesh = self._look(rgb, tried[-1])
-            if score < hopeless:
+            if insist and not first:
+                first = Detection.of_mesh(mesh, min(score, 0.5))
+            if score < HOPELESS:
                 break
-            if abs(roll) > UPRIGHT:
-                found, better = None, tried[-1].turned(roll)
-            else:
-                found = Detection.of_mesh(mesh, score)
-                better = Window.near(found)
-            if better in tried:
+            found = None if abs(roll) > UPRIGHT else Detection.of_mesh(mesh, score)
+            if (better := Window.near(found) if found else tried[-1].turned(roll)) in tried:
                 break
             tried.append(better)
-        return found
+        return found or first
 
     def fine(self, rgb: np.ndarray, mesh: np.ndarray) -> np.ndarray:
         """The mean of several looks and their mirror images, which is nearer to the truth than one."""
