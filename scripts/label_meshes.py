@@ -13,6 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 POINTS = 468
 SHOWN = 192  # the side at which MediaPipe sees a FER2013 face
@@ -26,7 +27,7 @@ def label(pictures: Iterable[np.ndarray], margin: int) -> np.ndarray:
     meshes = []
     with FaceMesh(static_image_mode=True, refine_landmarks=True, min_detection_confidence=0.3) as labeller:
         for rgb in pictures:
-            padded = cv2.copyMakeBorder(rgb, *[margin] * 4, cv2.BORDER_REPLICATE)
+            padded = cv2.copyMakeBorder(rgb, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
             faces = labeller.process(padded).multi_face_landmarks
             points = [(p.x, p.y, p.z) for p in faces[0].landmark[:POINTS]] if faces else np.full((POINTS, 3), np.nan)
             meshes.append(((np.array(points) * len(padded) - (margin, margin, 0)) / len(rgb)).astype(np.float32))
@@ -47,7 +48,7 @@ def main() -> None:
     paths = [
         path for mood in ("neutral_front", "smiling_front") for path in sorted((given.london / mood).glob("[0-9]*.jpg"))
     ]
-    photos = (cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB) for path in paths)
+    photos = (np.asarray(Image.open(path).convert("RGB")) for path in paths)
     london = np.array([cv2.resize(rgb, (LONDON_SIDE, LONDON_SIDE), interpolation=cv2.INTER_AREA) for rgb in photos])
 
     np.savez(

@@ -40,6 +40,7 @@ def test_the_zoo_is_whole_and_small():
     assert [name for name in list_models() if not open_checkpoint(name).config.backbone] == list(PICTURES)
     sizes = {name: sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) for name in list_models()}
     assert sum(sizes.pop(name) for name in PICTURES) < 70e6 and sum(sizes.values()) < 5e6  # the rest are adapters
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 80e6
 
 
 @every_model

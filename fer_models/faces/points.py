@@ -44,9 +44,7 @@ EYES = 0.14  # face sizes above its centre
 # A face's box is that of its levelled points, grown and moved to where YuNet puts it: medians on FER2013.
 _GROWN, _RAISED = (0.98, 1.1), 0.04
 
-_FIVE = np.zeros((5, COUNT))
-for _row, _part in zip(_FIVE, (LEFT_EYE, RIGHT_EYE, [NOSE_TIP], OUTER_LIPS[:1], OUTER_LIPS[10:11]), strict=True):
-    _row[_part] = 1 / len(_part)
+_FIVE = np.array([np.eye(COUNT)[part].mean(0) for part in (LEFT_EYE, RIGHT_EYE, MIDDLE[3:4], *OUTER_LIPS[::10, None])])
 # From side to side of the face, and from the forehead to below the nose, which a dropped jaw leaves alone.
 _AXES = np.zeros((2, COUNT))
 _AXES[0, [*OUTLINE[6:12], *RIGHT_EYE]], _AXES[0, [*MIRRORED[OUTLINE[6:12]], *LEFT_EYE]] = 1, -1
