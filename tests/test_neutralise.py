@@ -215,3 +215,10 @@ def test_the_command_loses_nothing(tmp_path, capsys):
         assert {path: path.read_bytes() for path in tmp_path.iterdir()} == held
     assert run(photo, "-o", wall, "--overwrite") == 0
     assert Image.open(wall).size == Image.open(photo).size
+
+
+def test_a_face_that_the_mesh_is_unsure_of_is_left_alone(recognizer, smile):
+    (face,) = recognizer.predict(smile)
+    face["score"] = 0.5
+    result, reasons = recognizer.neutralise_faces(smile, [face])
+    assert reasons == ["it is too hidden or blurred"] and np.array_equal(result, smile)

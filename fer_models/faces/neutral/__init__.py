@@ -7,7 +7,7 @@ import numpy as np
 
 from fer_models.errors import InputError
 from fer_models.faces import points as at
-from fer_models.faces.detection import Detection
+from fer_models.faces.detection import TRUSTED, Detection
 from fer_models.faces.face import Classifier, Face
 from fer_models.faces.geometry import warp
 from fer_models.faces.neutral.check import closed_cleanly
@@ -47,6 +47,8 @@ def _relax(rgb: np.ndarray, face: Face, reader: Classifier, strength: float) -> 
     portrait, mesher = face.portrait, reader.detector.mesher
     if portrait.mesh is None:
         return "its features were not located"
+    if face["score"] < TRUSTED:
+        return "it is too hidden or blurred"
     mesh = mesher.fine(portrait.pixels, portrait.mesh * portrait.from_photo[0, 0] + (*portrait.from_photo[:, 2], 0))
     if reason := objection(mesh, portrait.pixels):
         return reason

@@ -36,7 +36,7 @@ CORRECTION = 0.5  # for `heads.merge`
 class Siglip(TwoHeaded):
     card = Card(
         "SigLIP 2 with an adapter",
-        "The accurate model: a large vision transformer that learned from web pictures and their captions, frozen, "
+        "The large model: a vision transformer that learned from web pictures and their captions, frozen, "
         "with a small adapter trained on FER+'s votes and FER2013's labels.",
         "FER Zoo, on SigLIP 2 (Tschannen et al., 2025).",
         pretraining="WebLI, FER+ labels",
