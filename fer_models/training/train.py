@@ -76,13 +76,14 @@ def train(model: str, settings: Settings, output: Path | None = None, keep_state
     if kind.teacher and "answers" not in dataset.split("train").extra:
         log.warning("%s learns from the labels alone. For %s to teach it, run with --prepare.", model, kind.teacher)
     torch.manual_seed(settings.seed)
-    module = modules.new(method, dataset.labels, **kind.new_options)
     notes: dict[str, Any] = {"plan": plan(method, dataset, settings)}
     if settings.start:
         if (earlier := open_checkpoint(settings.start).config).method != method:
             raise InputError(f"{model} can't start from {earlier.name}, which is a checkpoint of {earlier.method}.")
         module = modules.relabelled(settings.start, dataset.labels, **kind.new_options)
         notes["continues"] = earlier.training
+    else:
+        module = modules.new(method, dataset.labels, **kind.new_options)
     run = _fit(module, method, dataset, settings, folder, notes)
     siblings = [] if output else [name for name in checkpoints_of(method) if name != model]
     if not keep_state and all(is_finished(name, settings) for name in siblings):

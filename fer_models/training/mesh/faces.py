@@ -12,6 +12,7 @@ from fer_models.checkpoints.spec import Alignment, as_input
 from fer_models.data.registry import load_dataset
 from fer_models.errors import DataError
 from fer_models.faces import points
+from fer_models.faces.detection import Detection
 from fer_models.training.loop import Batch
 
 HELD_OUT = 5  # every fifth person of the London Set
@@ -50,9 +51,8 @@ def _columns(pictures: np.ndarray, meshes: np.ndarray) -> dict[str, np.ndarray]:
     meshed = np.isfinite(meshes).all((1, 2))
     frames = np.tile([2 * usual.x - 1, 2 * usual.y - 1, 2 * usual.face, 0], (len(meshes), 1))
     for row in np.flatnonzero(meshed):
-        tilt = points.tilt(points.five(meshes[row]))
-        x, y, w, h = points.box(meshes[row], tilt)
-        frames[row] = x + w / 2, y + h / 2, (w * h) ** 0.5, tilt
+        face = Detection.of_mesh(meshes[row], 1)
+        frames[row] = *face.centre, face.size, face.tilt
     meshes[..., 2] -= meshes[..., 2].mean(1, keepdims=True)
     meshes, frames = np.nan_to_num(meshes).astype(np.float32), frames.astype(np.float32)
     return {"images": as_input(pictures), "meshes": meshes, "meshed": meshed, "frames": frames}

@@ -65,12 +65,12 @@ def around(faces: Batch, jitter: bool = True) -> tuple[Batch, Tensor]:
     }, grid
 
 
-def _anywhere(pictures: Tensor, count: int, smallest: float, largest: float, reach: float) -> tuple[Tensor, Tensor]:
-    """Windows of any roll on pictures drawn at random, and where each of their pixels is in its picture."""
+def _anywhere(pictures: Tensor, count: int, smallest: float, largest: float, reach: float) -> Tensor:
+    """Windows of any roll on pictures drawn at random."""
     pictures = pictures[torch.randint(len(pictures), (count,), device=pictures.device)]
     linear = _turn(_draw(pictures, math.pi), uniform(pictures, smallest, largest).flatten())
     grid = _grid(linear, _turn(_draw(pictures, math.pi), reach * uniform(pictures, 0.8, 1.3).flatten())[:, 0])
-    return F.grid_sample(pictures, grid, "bilinear", "reflection", align_corners=False), grid
+    return F.grid_sample(pictures, grid, "bilinear", "reflection", align_corners=False)
 
 
 def _surrounded(images: Tensor, grid: Tensor, scenery: Tensor) -> Tensor:
@@ -108,17 +108,17 @@ def batch(fer: Batch, london: Batch, clutter: Tensor) -> Batch:
     rows = torch.randint(len(london["images"]), (math.ceil(LONDON * count),), device=clutter.device)
     (small, grid), (large, _) = around(fer), around({name: column[rows] for name, column in london.items()})
     few = math.ceil(NO_FACE * count / 6)
-    scenery = _anywhere(clutter, count + 3 * few, 0.45, 1.3, 0.15)[0]
+    scenery = _anywhere(clutter, count + 3 * few, 0.45, 1.3, 0.15)
     small["images"] = _surrounded(small["images"], grid, scenery[:count])
     faces = {name: torch.cat([small[name], large[name]]) for name in small}
 
-    parts = _anywhere(fer["images"], 2 * few, 0.25, 0.55, 0.7)[0]
+    parts = _anywhere(fer["images"], 2 * few, 0.25, 0.55, 0.7)
     others = [
         _surrounded(scenery[count : count + few], grid[:few], scenery[:few]),  # or that edge would mean a face
         scenery[count + few :],
-        _anywhere(london["images"], few, 0.15, 0.45, 0.6)[0],  # hair, ears, necks and shoulders
+        _anywhere(london["images"], few, 0.15, 0.45, 0.6),  # hair, ears, necks and shoulders
         _surrounded(parts[:few], grid[:few], parts[few:]),
-        torch.where(_anywhere(clutter, few, 0.2, 0.5, 0.3)[0] > 0.5, parts[:few].flip(2), parts[few:]),
+        torch.where(_anywhere(clutter, few, 0.2, 0.5, 0.3) > 0.5, parts[:few].flip(2), parts[few:]),
     ]
     images = erase(_shade(relight(_sharpen(torch.cat([faces["images"], *others])), 1.3)), 0.15)
     images[::4] = damage(images[::4], DAMAGE)
