@@ -23,9 +23,9 @@ BACKBONE = Backbone(
     "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "model.safetensors", 1_500_800_904
 )
 BALANCE = 0.5
-_SHARED = partial(Recipe, betas=(0.9, 0.99), balance=BALANCE, clip=2, average=0)
+_SHARED = partial(Recipe, betas=(0.9, 0.99), close_up=0.4, balance=BALANCE, clip=2, average=0)
 ADAPTER = Recipes(
-    cpu=_SHARED(6, 32, 8e-4, 0.01, augment=0.7, erase=0.1, damage=0.06, lap=150),
+    cpu=_SHARED(6, 32, 6e-4, 0.01, augment=0.7, erase=0.1, damage=0.06, lap=150),
     gpu=_SHARED(20, 128, 1e-3, damage=0.1),
 )
 WATCHED = 256  # validation faces scored along the way; all of them would take longer than a lap
