@@ -15,20 +15,14 @@ from fer_models.data.registry import load_dataset
 from fer_models.faces import points as at
 from fer_models.faces.neutral import spline
 from fer_models.faces.neutral.check import patch
-from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head, opening
+from fer_models.faces.neutral.maps import Maps
+from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head, mirrored, opening
 from fer_models.faces.neutral.skin import CHART_CORNER, CHART_SIZE, CHART_UNIT
 from fer_models.faces.neutral.view import grey, pixel_grid, sampled, to_light
 from fer_models.labels import ALL
 from fer_models.storage import write_bytes
 
-DIRECTIONS = 40  # of the shapes' principal components
-NOISE = 0.02  # allowed for along each of them
-SPECIFIC = 150  # faces at which an expression's own spread counts as much as that of all expressions
 SLIP, GRAIN = 1.5, 0.02  # pixels by which an open mouth is misplaced; the variance allowed for in each of a patch's
-
-
-def mirrored(shapes: np.ndarray) -> np.ndarray:
-    return shapes[..., at.MIRRORED, :] * (-1, 1, 1)
 
 
 def frontal(meshes: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -43,30 +37,10 @@ def usual_shape(resting: np.ndarray) -> np.ndarray:
 
 
 def relaxing(shapes: np.ndarray, votes: np.ndarray, usual: np.ndarray) -> dict[str, np.ndarray]:
-    """For each expression, a linear map from a shape to the move that relaxes it.
-
-    Resting faces vary by person and pose. What an expression's faces vary by beyond that is the expression, and the
-    map is the Wiener filter that takes it out.
-    """
-    flat = (np.r_[shapes, mirrored(shapes)] - usual).reshape(2 * len(shapes), -1)
-    basis = np.linalg.eigh(flat.T @ flat)[1].T[::-1][:DIRECTIONS]
-    known, shares = flat @ basis.T, np.tile(votes / 10, (2, 1))
-
-    def moments(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.average(known, 0, weights), np.cov(known.T, aweights=weights) + NOISE**2 * np.eye(DIRECTIONS)
-
-    resting = shares[:, ALL.index("neutral")]
-    rest, spread = moments(resting * (resting >= 0.7))
-    root, maps = np.linalg.cholesky(spread), []
-    whiten, general = np.linalg.inv(root), moments(resting <= 0.2)[1]
-    for name in EXPRESSIONS:
-        weights = shares[:, ALL.index(name)] * (shares[:, ALL.index(name)] >= 0.4)
-        mean, own = moments(weights)
-        own += (general - own) * SPECIFIC / (SPECIFIC + weights.sum())
-        ratios, ways = np.linalg.eigh(whiten @ own @ whiten.T)
-        expression = root @ ways * (1 - 1 / ratios.clip(1)) @ ways.T @ whiten
-        maps.append(np.column_stack([-expression, expression @ mean + rest - mean]))
-    return {"basis": basis, "relax": np.array(maps)}
+    shares = dict(zip(ALL, votes.T / 10, strict=False))
+    resting, showing = shares["neutral"], {name: shares[name] * (shares[name] >= 0.4) for name in EXPRESSIONS}
+    maps = Maps.fit(shapes - usual, resting * (resting >= 0.7), resting <= 0.2, showing)
+    return {"basis": maps.basis, "relax": maps.relax}
 
 
 def shading(photos: np.ndarray, meshes: np.ndarray, usual: np.ndarray) -> np.ndarray:

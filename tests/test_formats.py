@@ -65,7 +65,7 @@ def test_without_torch_a_variant_in_format_1_has_its_heat_map_and_says_what_is_m
     assert why.heat_map.max() == 1 and why.readings == {} and "[train]" in caplog.text
 
 
-@pytest.mark.parametrize("method", ["distilled", "gap_svm"])
+@pytest.mark.parametrize("method", ["distilled", "gap_svm", "cycle_neutral"])
 def test_format_1_fine_tunes(method, crops, tmp_path):
     faces, tuned = class_folders(tmp_path / "faces", {"happy": crops[0], "neutral": crops[1]}), tmp_path / "tuned"
     options = ["--data", str(faces), "--epochs", "1", "--runs", str(tmp_path / "runs"), "--output", str(tuned)]

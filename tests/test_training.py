@@ -213,7 +213,7 @@ def test_fine_tuning_leaves_other_files_at_its_output_alone(crops, tmp_path, cap
 
 def test_inheriting_keeps_each_labels_own_rows():
     parent = load_model("cycle_neutral.fer2013")
-    child = method_class("cycle_neutral")(["happy", "surprise", "neutral"]).eval()
+    child = method_class("cycle_neutral")(["happy", "surprise", "neutral"], **parent.options).eval()
     child.inherit(parent)
     faces = torch.rand(2, 1, 48, 48)
     torch.testing.assert_close(child.neutralise(faces), parent.neutralise(faces)[:, [3, 5]])

@@ -55,6 +55,14 @@ class Config:
         return list(self.spec.labels)
 
     @property
+    def runs(self) -> list[dict[str, Any]]:
+        """The record of each run of the recipe that went into it, from the first."""
+        runs = [self.training]
+        while runs[0].get("continues"):
+            runs.insert(0, runs[0]["continues"])
+        return runs
+
+    @property
     def provenance(self) -> str:
         """How it was trained, in a sentence."""
         if "hardware" not in self.training:
@@ -62,10 +70,7 @@ class Config:
         short = {"cpu": "the short recipe for CPUs", "gpu": "the full recipe"}.get(
             self.training["budget"], "a trial recipe"
         )
-        runs = [self.training]
-        while runs[-1].get("continues"):
-            runs.append(runs[-1]["continues"])
-        minutes = " + ".join(f"{run.get('minutes', 0):.0f}" for run in reversed(runs))
+        minutes = " + ".join(f"{run.get('minutes', 0):.0f}" for run in self.runs)
         return f"Trained with {short}: {minutes} minutes on {self.training['hardware']}."
 
     def to_json(self) -> str:

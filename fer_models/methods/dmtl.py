@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
-from fer_models.methods.base import Method, Readings, named
+from fer_models.methods.base import Readings, named
 from fer_models.methods.layers import centre_crop, conv, over_ten_crops
+from fer_models.methods.published import DAMAGE, Published, alike
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
@@ -17,7 +18,7 @@ COARSE = ("negative", "happy", "surprise", "neutral")
 NEIGHBOURS = 5
 COARSE_WEIGHT, CONTRASTIVE_WEIGHT = 0.5, 0.5
 
-SIAMESE = Recipes(cpu=Recipe(16, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
+SIAMESE = Recipes(cpu=alike(30, weight_decay=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1))
 
 
 def adaptive_pooling(channels: int) -> nn.Conv2d:
@@ -76,7 +77,7 @@ class Branch(nn.Module):
         return self.classify(self.embed(shared))
 
 
-class Dmtl(Method):
+class Dmtl(Published):
     card = Card(
         "Multi-task (DMTL)",
         "One trunk with learned pooling feeds a coarse branch (negative, happy, surprise, neutral) "
@@ -84,13 +85,15 @@ class Dmtl(Method):
         "crops are averaged.",
         "Wang, Wang, Liu and Hao. Expression recognition by deep multi-task learning with adaptive "
         "reweighting and pooling.",
-        damage=("occlusion", "rotation"),
+        damage=DAMAGE,
     )
     recipes = (SIAMESE,)
     label_rows = ("fine.classify.",)
 
-    def __init__(self, labels: Sequence[str], pooling: str = "learned", reweighting: bool = True) -> None:
-        super().__init__(labels, pooling=pooling, reweighting=reweighting)
+    def __init__(
+        self, labels: Sequence[str], pooling: str = "learned", reweighting: bool = True, levels: bool = False
+    ) -> None:
+        super().__init__(labels, pooling=pooling, reweighting=reweighting, levels=levels)
         pool = POOLINGS[pooling]
         self.shared = nn.Sequential(
             conv(1, 64, 5),
@@ -104,7 +107,7 @@ class Dmtl(Method):
         self.fine = Branch(512 // 4, len(labels))
 
     def through(self, branch: Branch, images: Tensor) -> Tensor:
-        return over_ten_crops(lambda crops: branch(self.shared(crops)), 2 * images - 1)
+        return over_ten_crops(lambda crops: branch(self.shared(crops)), 2 * self.levelled(images) - 1)
 
     def scores(self, images: Tensor) -> Tensor:
         return self.through(self.fine, images)
@@ -114,7 +117,7 @@ class Dmtl(Method):
         to_coarse = torch.tensor(groups, device=run.device)
 
         def shared(images: Tensor) -> Tensor:
-            return self.shared(2 * centre_crop(images) - 1)
+            return self.shared(2 * centre_crop(self.levelled(images)) - 1)
 
         def loss(batch: Batch) -> Terms:
             targets, features = batch["targets"], shared(batch["images"])

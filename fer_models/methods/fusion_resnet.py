@@ -10,7 +10,8 @@ from timm import create_model
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
-from fer_models.methods.base import Method, softmax_loss
+from fer_models.methods.base import softmax_loss
+from fer_models.methods.published import DAMAGE, Published, alike
 from fer_models.training.inputs import pretrained
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
@@ -19,7 +20,7 @@ ALPHA = 0.5
 BACKBONE = "resnet18.a1_in1k"
 CLOCKWISE = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
-SOFTMAX = Recipes(cpu=Recipe(7, batch=64, learning_rate=1.5e-3, augment=0.5, erase=0), gpu=Recipe(80, batch=256))
+SOFTMAX = Recipes(cpu=alike(10, batch=64, learning_rate=1.5e-3), gpu=Recipe(80, batch=256))
 
 
 def enlarge(images: Tensor) -> Tensor:
@@ -47,8 +48,8 @@ def wld(grey: Tensor) -> Tensor:
     return torch.atan(difference / (grey + 1)) / math.pi + 0.5
 
 
-def fuse(grey: Tensor, alpha: float = ALPHA) -> Tensor:
-    return alpha * lbp(grey) + (1 - alpha) * wld(grey)
+def fuse(pattern: Tensor, excitation: Tensor, alpha: float = ALPHA) -> Tensor:
+    return alpha * pattern + (1 - alpha) * excitation
 
 
 class Attention(nn.Module):
@@ -69,7 +70,7 @@ class Attention(nn.Module):
         return x * self.spatial(torch.cat([x.mean(1, keepdim=True), x.max(1, keepdim=True).values], dim=1))
 
 
-class FusionResnet(Method):
+class FusionResnet(Published):
     card = Card(
         "Texture fusion ResNet",
         "Replaces the face with a blend of two texture descriptors, LBP and WLD, and reads it with a "
@@ -77,13 +78,20 @@ class FusionResnet(Method):
         "Jiao, Huang, Wan and Zhang. Facial expression recognition based on image fusion and deep learning.",
         pretraining="ImageNet",
         base_model=f"timm/{BACKBONE}",
-        damage=("rotation",),
+        damage=DAMAGE,
     )
     recipes = (SOFTMAX,)
     label_rows = ("resnet.fc.",)
 
-    def __init__(self, labels: Sequence[str], alpha: float = ALPHA, dilation: int = 2, attention: bool = True) -> None:
-        super().__init__(labels, alpha=alpha, dilation=dilation, attention=attention)
+    def __init__(
+        self,
+        labels: Sequence[str],
+        alpha: float = ALPHA,
+        dilation: int = 2,
+        attention: bool = True,
+        levels: bool = False,
+    ) -> None:
+        super().__init__(labels, alpha=alpha, dilation=dilation, attention=attention, levels=levels)
         self.resnet: Any = create_model(BACKBONE, in_chans=1, num_classes=len(labels), drop_rate=0.2)
         for block in self.stages()[0]:
             for layer in (block.conv1, block.conv2):
@@ -95,8 +103,14 @@ class FusionResnet(Method):
     def stages(self) -> list[Any]:
         return [self.resnet.layer1, self.resnet.layer2, self.resnet.layer3, self.resnet.layer4]
 
+    def textures(self, images: Tensor) -> dict[str, Tensor]:
+        """Only WLD reads the levelled face. Levels don't matter to LBP, and rounding would upset its ties."""
+        grey, alpha = enlarge(images), self.options["alpha"]
+        pattern, excitation = lbp(grey), wld(255 * self.levelled(grey / 255).clamp(min=0))
+        return {"LBP": pattern, "WLD": excitation, "Fused": fuse(pattern, excitation, alpha)}
+
     def scores(self, images: Tensor) -> Tensor:
-        return self.resnet((fuse(enlarge(images), self.options["alpha"]) - 0.5) * 4)
+        return self.resnet((self.textures(images)["Fused"] - 0.5) * 4)
 
     def fit(self, run: Run) -> None:
         if run.fresh:
@@ -113,9 +127,7 @@ class FusionResnet(Method):
         self.scores(image)
         for hook in hooks:
             hook.remove()
-        grey = enlarge(image)
-        textures = {"LBP": lbp(grey)[0, 0], "WLD": wld(grey)[0, 0], "Fused": fuse(grey, self.options["alpha"])[0, 0]}
-        return textures | {
+        return {name: texture[0, 0] for name, texture in self.textures(image).items()} | {
             f"Attention, stage {stage}": (mask - mask.min()) / (mask.max() - mask.min() + 1e-9)
             for stage, mask in enumerate(masks, start=1)
         }

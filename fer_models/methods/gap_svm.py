@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
-from fer_models.methods.base import Method, Readings, named, softmax_loss
+from fer_models.methods.base import Readings, named, softmax_loss
 from fer_models.methods.layers import conv
+from fer_models.methods.published import DAMAGE, Published, alike
 from fer_models.training.loop import Run
 from fer_models.training.recipe import Recipe, Recipes
 
-SOFTMAX = Recipes(cpu=Recipe(20, batch=64, learning_rate=3e-3, augment=0.6, erase=0.1), gpu=Recipe(200, batch=256))
+SOFTMAX = Recipes(cpu=alike(30, batch=64, learning_rate=3e-3), gpu=Recipe(200, batch=256))
 SVM_SAMPLES = 10_000  # most become support vectors, and each of those is stored and compared with
 
 
@@ -56,7 +57,7 @@ def block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(conv(inputs, outputs), conv(outputs, outputs), nn.MaxPool2d(2), nn.Dropout2d(0.05))
 
 
-class GapSvm(Method):
+class GapSvm(Published):
     card = Card(
         "CNN + SVM",
         "Six small convolutions and global average pooling turn the face into 128 numbers. One RBF "
@@ -65,20 +66,20 @@ class GapSvm(Method):
         "Qiao, Hou and Liu. Facial expression recognition algorithm based on combination of improved "
         "convolutional neural network and support vector machine. Journal of Computer Applications "
         "42(4), 2022, 1253–1259.",
-        damage=("occlusion", "rotation"),
+        damage=DAMAGE,
     )
     recipes = (SOFTMAX,)
     label_rows = ("softmax.",)
 
-    def __init__(self, labels: Sequence[str], support_vectors: int = 1) -> None:
-        super().__init__(labels, support_vectors=support_vectors)
+    def __init__(self, labels: Sequence[str], support_vectors: int = 1, levels: bool = False) -> None:
+        super().__init__(labels, support_vectors=support_vectors, levels=levels)
         self.blocks = nn.Sequential(block(1, 32), block(32, 64), block(64, 128))
         self.softmax = nn.Linear(128, len(labels))
         self.svm = RbfSvm(support_vectors, 128, len(labels))
 
     def features(self, images: Tensor) -> Tensor:
         """Global average pooling of the 6×6×128 map."""
-        return self.blocks(2 * images - 1).mean((2, 3))
+        return self.blocks(2 * self.levelled(images) - 1).mean((2, 3))
 
     def scores(self, images: Tensor) -> Tensor:
         return self.svm(self.features(images))

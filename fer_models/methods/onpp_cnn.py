@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fer_models.checkpoints.config import Card
-from fer_models.methods.base import Method, softmax_loss
+from fer_models.methods.base import softmax_loss
 from fer_models.methods.layers import centre_crop, conv, over_ten_crops
+from fer_models.methods.published import DAMAGE, Published, alike
 from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
@@ -19,10 +20,8 @@ DIRECTIONS = 70
 NEIGHBOURS = 10
 PRINCIPAL_COMPONENTS = 256
 
-SOFTMAX = Recipes(cpu=Recipe(24, augment=0.7, erase=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1), share=0.95)
-HINGE = Recipes(
-    cpu=Recipe(2, learning_rate=1e-4, augment=0.7, erase=0.1), gpu=Recipe(10, batch=256, learning_rate=1e-4), share=0.05
-)
+SOFTMAX = Recipes(cpu=alike(60, weight_decay=0.1), gpu=Recipe(200, batch=256, weight_decay=0.1), share=0.97)
+HINGE = Recipes(cpu=alike(4, learning_rate=1e-4), gpu=Recipe(10, batch=256, learning_rate=1e-4), share=0.03)
 
 
 def dilate(images: Tensor) -> Tensor:
@@ -99,20 +98,22 @@ def noise_between_eyes(images: Tensor) -> Tensor:
     return noisy
 
 
-class OnppCnn(Method):
+class OnppCnn(Published):
     card = Card(
         "ONPP + CNN",
         "Evens out the lighting with top-hat and bottom-hat filters, projects the face onto 70 "
         "directions that keep neighbouring faces together (ONPP), and gives both pictures to a small "
         "CNN whose dense layers are finished with a hinge loss. Ten crops are averaged.",
         "Tan, Ding and Xia. Expression recognition combining normalised orthogonal projection and CNN.",
-        damage=("occlusion", "rotation"),
+        damage=DAMAGE,
     )
     recipes = (SOFTMAX, HINGE)
     label_rows = ("dense.6.",)
 
-    def __init__(self, labels: Sequence[str], channels: Sequence[str] = CHANNELS, hinge: bool = True) -> None:
-        super().__init__(labels, channels=channels, hinge=hinge)
+    def __init__(
+        self, labels: Sequence[str], channels: Sequence[str] = CHANNELS, hinge: bool = True, levels: bool = False
+    ) -> None:
+        super().__init__(labels, channels=channels, hinge=hinge, levels=levels)
         self.onpp = Onpp()
         self.convolutions = nn.Sequential(
             conv(len(channels), 32, 5),
@@ -133,9 +134,12 @@ class OnppCnn(Method):
             nn.Linear(1024, len(labels)),
         )
 
+    def corrected(self, images: Tensor) -> Tensor:
+        return correct_lighting(self.levelled(images))
+
     def prepare(self, images: Tensor) -> Tensor:
         """The corrected face and its ONPP reconstruction, as channels."""
-        corrected = correct_lighting(images)
+        corrected = self.corrected(images)
         both = dict(zip(CHANNELS, (corrected, self.onpp(corrected)), strict=True))
         return torch.cat([both[name] for name in self.options["channels"]], dim=1)
 
@@ -157,8 +161,8 @@ class OnppCnn(Method):
                 features = self.convolutions(2 * view(batch["images"]) - 1)
             return {"hinge": F.multi_margin_loss(self.dense(features).float(), batch["targets"])}
 
-        if run.fresh:
-            self.onpp.fit(run.infer(correct_lighting, run.train["images"]), run.train["targets"])
+        if not run.fine_tuning:
+            self.onpp.fit(run.infer(self.corrected, run.train["images"]), run.train["targets"])
         softmax = softmax_loss(lambda images: self.cnn(view(noise_between_eyes(images))))
         run.descend("softmax", self, SOFTMAX, softmax, validate)
         if self.options["hinge"]:

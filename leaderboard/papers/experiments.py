@@ -62,7 +62,7 @@ class Experiment:
     kind: Kind
     protocol: Protocol
     start: Literal["checkpoint", "scratch"]  # the method's FER2013 checkpoint, or where its recipe starts
-    schedule: Schedule | None  # without one, a checkpoint is used as it is and `scratch` repeats its recipe
+    schedule: Schedule | None  # without one, a checkpoint is used as it is and `scratch` gets as many epochs
     variant: str = WHOLE
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -149,6 +149,7 @@ PARTS = {
     "softmax": "the SVM",
     "own CNN": "deciding by the generators",
     "gates alone": "the SVM on the generators' output",
+    "largest change": "the SVM on the generators' output",
     "no reweighting": "reweighting",
     "average pooling": "learned pooling",
     "max pooling": "learned pooling",

@@ -17,7 +17,7 @@ from fer_models.storage import write_bytes
 from fer_models.training.settings import Settings
 from leaderboard.papers.experiments import Experiment
 from leaderboard.papers.findings import Finding, Fold
-from leaderboard.papers.trial import trial
+from leaderboard.papers.trial import epochs_of, trial
 
 SMOKE_RUNS = 2
 
@@ -107,5 +107,6 @@ def budget(experiment: Experiment) -> str:
     if experiment.schedule:
         fresh = "scratch" if config.card.pretraining == "none" else f"{config.card.pretraining} weights"
         return f"{experiment.schedule}, from {'the FER2013 checkpoint' if experiment.start == 'checkpoint' else fresh}"
-    epochs = " + ".join(str(stage["recipe"]["epochs"]) for stage in config.training["stages"])
-    return f"{epochs} epochs from scratch" + (" (the shipped checkpoint)" if experiment.start == "checkpoint" else "")
+    return f"{epochs_of(config)} epochs from scratch" + (
+        " (the shipped checkpoint)" if experiment.start == "checkpoint" else ""
+    )

@@ -8,6 +8,7 @@ import torch
 from sklearn.metrics import accuracy_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 
+from fer_models.checkpoints.config import Config
 from fer_models.checkpoints.files import open_checkpoint
 from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL
@@ -21,11 +22,18 @@ from leaderboard.papers.findings import Fold
 from leaderboard.papers.folds import deal, with_neutral
 
 
+def epochs_of(config: Config) -> int:
+    """Of all the stages that went into a checkpoint."""
+    stages = [(stage, run["faces"]) for run in config.runs for stage in run["stages"]]
+    return round(sum(stage["curve"][-1]["step"] / (faces // stage["recipe"]["batch"]) for stage, faces in stages))
+
+
 def trial(
     experiment: Experiment, number: int, dataset: Dataset, lender: Dataset, settings: Settings, state: Path
 ) -> Fold:
     """Both datasets are cut to the method's spec; `lender` has neutral faces. A long run keeps progress in `state`."""
     started, device = time.process_time(), settings.torch_device()
+    parent = open_checkpoint(experiment.parent).config
     faces = deal(dataset, experiment.protocol, number)
     train, neutral = faces.train, ""
     if experiment.method == "cycle_neutral":
@@ -40,7 +48,9 @@ def trial(
     elif experiment.start == "checkpoint":
         module = modules.load(experiment.parent)
     else:
-        module = method_class(experiment.method)(labels, **experiment.options)
+        module = modules.new(
+            experiment.method, labels, **method_class(experiment.method).new_options | experiment.options
+        )
 
     # Test faces reach no stage. What a method calibrates on its validation set, it gets from its training faces.
     columns = to_batch(Split(train.crops, targets), device)
@@ -48,12 +58,13 @@ def trial(
     run = Run(
         columns,
         {name: column[sample] for name, column in columns.items()},
-        open_checkpoint(experiment.parent).config.training["budget"],
+        parent.training["budget"],
         None if experiment.schedule else state,
         state.name,
         number,
         fine_tuning=fine_tuning,
         smoke=settings.smoke,
+        epochs=None if experiment.schedule else epochs_of(parent),
         schedule=experiment.schedule,
     )
     module.to(device)

@@ -10,6 +10,7 @@ import numpy as np
 from fer_models.faces.geometry import resample, similarity, then
 from fer_models.faces.neutral import edges, lips, skin
 from fer_models.faces.neutral.flow import STEP, Flow, border, flow
+from fer_models.faces.neutral.maps import Maps
 from fer_models.faces.neutral.paint import moved
 from fer_models.faces.neutral.rest import relaxing
 from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, Head, fitted, opening
@@ -28,17 +29,22 @@ class Drawing:
 
 class Plan:
     def __init__(
-        self, pixels: np.ndarray, from_photo: np.ndarray, mesh: np.ndarray, probabilities: Mapping[str, float]
+        self,
+        pixels: np.ndarray,
+        from_photo: np.ndarray,
+        mesh: np.ndarray,
+        probabilities: Mapping[str, float],
+        maps: Maps | None = None,
     ) -> None:
         """`mesh` is on the `pixels`, which are a part of the photo."""
-        usual = fitted()["usual"]
+        usual, self.maps = fitted()["usual"], maps or Maps.shipped()
         total = math.sqrt(max(1e-6, 1 - probabilities["neutral"]))  # a faint expression gets less of the treatment
-        self.shares = {name: probabilities.get(name, 0) / total for name in EXPRESSIONS}
+        self.shares = {name: probabilities.get(name, 0) / total for name in (*EXPRESSIONS, *self.maps.names)}
 
         across, scale = mesh[EYE_CORNERS[2]] - mesh[EYE_CORNERS[0]], UNIT / Head.of(mesh, usual).unit
         to_view = similarity((0, 0), (0, 0), scale, math.atan2(across[1], across[0]))
         mesh = np.c_[mesh[:, :2] @ to_view[:, :2].T, mesh[:, 2] * scale]
-        ring = border(mesh[:, :2], relaxing(Head.of(mesh, usual), self.shares, {}, 0))
+        ring = border(mesh[:, :2], relaxing(Head.of(mesh, usual), self.shares, {}, 0, self.maps))
         to_view[:, 2] = STEP - ring.min(0)
         self.to_view, self.ring = then(from_photo, to_view), ring + to_view[:, 2]
         width, height = (STEP * (np.ceil(self.ring.max(0) / STEP).astype(int) + 1)).tolist()
@@ -54,7 +60,7 @@ class Plan:
     def draw(self, strength: float, left_over: Mapping[str, float]) -> Drawing:
         """`left_over` is how much of each expression a first drawing still showed."""
         before = self.mesh[:, :2]
-        after = before + strength * relaxing(self.head, self.shares, left_over, self.framed)
+        after = before + strength * relaxing(self.head, self.shares, left_over, self.framed, self.maps)
         field = flow(before, after, fitted()["usual"], self.ring, self.view.shape[1::-1])
         plain = moved(self.view, field)
         shares = {name: strength * share for name, share in self.shares.items()}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fer_models.faces import points as at
+from fer_models.faces.neutral.maps import Maps
 from fer_models.faces.neutral.shape import (
     BROWS,
     CORNERS,
-    EXPRESSIONS,
     LOWER_INNER,
     LOWER_OUTER,
     NOSE,
@@ -32,14 +32,16 @@ STARING = "fear", "surprise"  # in which it is the upper lids that have opened t
 BOW = 0.003 * np.array([0, 0.6, 0.2, -1, 0.8, -1, 0.2, 0.6, 0])
 
 
-def relaxing(head: Head, shares: Mapping[str, float], left_over: Mapping[str, float], framed: float) -> np.ndarray:
+def relaxing(
+    head: Head, shares: Mapping[str, float], left_over: Mapping[str, float], framed: float, maps: Maps
+) -> np.ndarray:
     """The move of each point, in the mesh's own x and y, that takes out this mix of expressions.
 
     What is `left_over` after a first try moves the eyes, the brows and the mouth's corners further.
     On a face that is `framed` by glasses, the points near them move less.
     """
-    shape, usual, moves = head.shape, fitted()["usual"], _by_expression(head.shape)
-    move, more = (np.tensordot([mix.get(name, 0) for name in EXPRESSIONS], moves, 1) for mix in (shares, left_over))
+    shape, usual, moves = head.shape, fitted()["usual"], _by_expression(head.shape, maps)
+    move, more = (np.tensordot([mix.get(name, 0) for name in maps.names], moves, 1) for mix in (shares, left_over))
     move[UPPER_FACE] = (move + 1.5 * more)[UPPER_FACE] * (1 - 0.7 * framed)
     for part, most in ((np.r_[BROWS], BROW_TRAVEL), (EYES, LID_TRAVEL)):
         move[part] /= np.hypot(1, np.abs(move[part, 1]).max() / most)
@@ -60,20 +62,19 @@ def relaxing(head: Head, shares: Mapping[str, float], left_over: Mapping[str, fl
     return (move @ head.turn * head.unit)[:, :2]
 
 
-def _by_expression(shape: np.ndarray) -> np.ndarray:
+def _by_expression(shape: np.ndarray, maps: Maps) -> np.ndarray:
     """For each expression, the move that would relax this shape if that were its expression."""
-    model = fitted()
-    known = np.append(model["basis"] @ (shape - model["usual"]).ravel(), 1)
-    moves = (model["relax"] @ known @ model["basis"]).reshape(len(EXPRESSIONS), -1, 3)
-    raised, inwards = [INNER_BROW.get(name, 0) for name in EXPRESSIONS], np.linspace(0, 1, 5) ** 2
-    # The mesh shows about half of a brow's travel. What it shows of it in a smile is not travel at all.
+    moves = maps.moves(shape - fitted()["usual"])
+    raised, inwards = [INNER_BROW.get(name, 0) for name in maps.names], np.linspace(0, 1, 5) ** 2
+    # The mesh shows about half of a brow's travel.
     for brow in BROWS:
         moves[:, brow] = moves[:, brow] + moves[:, brow[::-1]]
         moves[:, brow, 1] += np.outer(raised, np.r_[inwards, inwards[::-1]])
-        moves[EXPRESSIONS.index("happy"), brow] = 0
-    for name in STARING:
-        for eye in (at.LEFT_EYE, at.RIGHT_EYE):
-            lids, upper, lower = moves[EXPRESSIONS.index(name), :, 1], eye[1:4], eye[:4:-1]
+    for name, move in zip(maps.names, moves, strict=True):
+        if name == "happy":  # what the mesh shows of the brows in a smile is not travel at all
+            move[np.r_[BROWS]] = 0
+        for eye in (at.LEFT_EYE, at.RIGHT_EYE) if name in STARING else ():
+            lids, upper, lower = move[:, 1], eye[1:4], eye[:4:-1]
             lids[upper], lids[eye[[0, 4]]], lids[lower] = (lids[upper] - lids[lower]).clip(0), 0, 0
     return moves
 

@@ -21,42 +21,46 @@ def average_of(grouped: nn.Module, count: int) -> dict[str, Tensor]:
     return {key: value.unflatten(0, (count, -1)).mean(0) if value.ndim else value for key, value in weights.items()}
 
 
-def opening(odds: Tensor) -> Tensor:
-    """How much of its change a generator makes. Steep, since half a change leaves a double mouth."""
-    return (2.5 * odds).sigmoid()
-
-
 class Generators(nn.Module):
-    """Several generators as one grouped network: channel k of the input goes through generator k."""
+    """Several generators as one grouped network: channel k of the input goes through generator k.
 
-    def __init__(self, count: int) -> None:
+    A single one may have several `heads`, each of which gives an output. In a `gated` one, a layer of its own says how
+    much of the change is made.
+    """
+
+    WIDTH = 96
+    HEADS = ("paint.", "gate.")
+
+    def __init__(self, count: int, gated: bool = False, heads: int = 1) -> None:
         super().__init__()
+        self.gated, wide = gated, self.WIDTH
         self.down24 = conv(4, 32, groups=count)
         self.down12 = conv(32, 64, stride=2, groups=count)
-        self.down6 = conv(64, 96, stride=2, groups=count)
-        self.residual = nn.Sequential(conv(96, 96, groups=count), conv(96, 96, groups=count))
-        self.up12 = nn.Sequential(conv(96, 4 * 64, 1, groups=count), nn.PixelShuffle(2))
+        self.down6 = conv(64, wide, stride=2, groups=count)
+        self.residual = nn.Sequential(conv(wide, wide, groups=count), conv(wide, wide, groups=count))
+        self.up12 = nn.Sequential(conv(wide, 4 * 64, 1, groups=count), nn.PixelShuffle(2))
         self.up24 = nn.Sequential(conv(64, 64, groups=count), conv(64, 4 * 32, 1, groups=count), nn.PixelShuffle(2))
         self.refine = conv(32, 32, groups=count)
-        self.paint = nn.Sequential(nn.Conv2d(32 * count, 8 * count, 1, groups=count), nn.PixelShuffle(2))
-        self.gate = nn.Conv2d(96 * count, count, 1, groups=count)
+        self.paint = nn.Sequential(nn.Conv2d(32 * count, 8 * heads * count, 1, groups=count), nn.PixelShuffle(2))
+        if gated:
+            self.gate = nn.Conv2d(wide * count, heads * count, 1, groups=count)
+        else:  # every place is told about the whole face
+            self.context = nn.Conv2d(wide * count, wide * count, 1, groups=count)
 
-    def propose(self, faces: Tensor, painted: int | None = None) -> tuple[Tensor, Tensor]:
-        """The change that each generator would make, and the log-odds that the face is its to change.
-
-        With `painted`, only that many of the first faces get a change worked out.
-        """
+    def propose(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        """The change that each generator makes, and its encoder's summary of the face."""
         x24 = self.down24(F.pixel_unshuffle(faces, 2))
         x12 = self.down12(x24)
         x6 = self.down6(x12)
         x6 = x6 + self.residual(x6)
-        decoded = self.refine(x24[:painted] + self.up24(x12[:painted] + self.up12(x6[:painted])))
-        colour, mask = self.paint(decoded).unflatten(1, (-1, 2)).unbind(2)
-        return (mask - 1).sigmoid() * (colour - faces[:painted]), self.gate(x6.mean((2, 3), keepdim=True))
+        summary = x6.mean((2, 3), keepdim=True)
+        x6 = x6 if self.gated else x6 + self.context(summary)
+        colour, mask = self.paint(self.refine(x24 + self.up24(x12 + self.up12(x6)))).unflatten(1, (-1, 2)).unbind(2)
+        change = (mask - 1).sigmoid() * (colour - faces)
+        return (2.5 * self.gate(summary)).sigmoid() * change if self.gated else change, summary.flatten(1)
 
     def forward(self, faces: Tensor) -> Tensor:
-        change, odds = self.propose(faces)
-        return faces + opening(odds) * change
+        return faces + self.propose(faces)[0]
 
 
 class Discriminators(nn.Sequential):
