@@ -16,9 +16,10 @@ from fer_models.training.loop import Batch, Run, Terms
 from fer_models.training.recipe import Recipe, Recipes
 
 TO_NEUTRAL, FROM_NEUTRAL, CYCLE = 1, 5, 10  # the paper's loss weights
-PAIRS, UNCHANGED, VERDICT, NAMING = 60, 15, 3, 2  # ours
+PAIRS, UNCHANGED, VERDICT, NAMING = 300, 100, 3, 2  # ours
 JUDGED = 3  # the SVM is asked about one face in this many
-AT_REST = 1.0  # the margin that a generator's own expression is to reach
+GAIN, AT_REST = 0.6, 0.5  # a generator is to add this to its own expression's margin, and bring it at least to this
+RIVAL = 2  # the weight of a verdict on another expression
 
 _CYCLE = {"learning_rate": 2e-4, "weight_decay": 0, "betas": (0.5, 0.999), "by_class": True}
 WARM_UP = Recipes(cpu=alike(30, 64, 3e-3), gpu=Recipe(80, 128, 3e-3), share=0.44)
@@ -63,14 +64,14 @@ class Transfer:
     def verdict(self, inputs: Tensor, outputs: Tensor, sources: Tensor, own: Tensor) -> Tensor:
         """How far the SVM is from calling each `own` output neutral, and each other what it calls its input.
 
-        `sources` is each output's channel among the inputs. All are moved about first, which a faint pattern minds.
+        `sources` is each output's channel among the inputs. All are moved about a little first.
         """
         with torch.autocast(inputs.device.type, enabled=False):
             seen = 2 * warp((torch.cat([inputs, outputs], dim=1) + 1) / 2, 0.4) - 1
         with torch.no_grad():
             before = self.neutrality(seen[:, : inputs.shape[1]]).float().gather(1, sources)
-        wanted = torch.where(own, (before + 0.5).clamp(min=AT_REST), before)
-        return (self.neutrality(seen[:, inputs.shape[1] :]).float() - wanted).square()
+        wanted = torch.where(own, (before + GAIN).clamp(min=AT_REST), before)
+        return torch.where(own, 1, RIVAL) * (self.neutrality(seen[:, inputs.shape[1] :]).float() - wanted).square()
 
     def share(self) -> None:
         """Most of what the generators must learn is the same, so train one with a last layer for each, and copy it."""
@@ -82,15 +83,15 @@ class Transfer:
 
         def loss(batch: Batch) -> Terms:
             faces, rested = self.faces(batch["images"]).chunk(2, dim=1)
-            change, summary = (part.float() for part in shared.propose(faces))
+            outputs, shown, summary = shared.propose(faces)
             own, judged = batch["targets"][:, None] == self.columns, len(faces) // JUDGED
             # Its own generator, if it has one, and another.
-            chosen = (own + torch.rand_like(own, dtype=change.dtype))[:judged].topk(min(2, self.count)).indices
-            outputs = faces[:judged] + change[:judged].take_along_dim(chosen[..., None, None], 1)
-            verdict = self.verdict(faces[:judged], outputs, 0 * chosen, own[:judged].gather(1, chosen))
+            chosen = (own + torch.rand_like(own, dtype=faces.dtype))[:judged].topk(min(2, self.count)).indices
+            shown = shown[:judged].take_along_dim(chosen[..., None, None], 1)
+            verdict = self.verdict(faces[:judged], shown, 0 * chosen, own[:judged].gather(1, chosen))
             return {
-                "pairs": PAIRS * (own * batch["weights"][:, None] * _size(faces + change - rested)).sum(1).mean(),
-                "unchanged": UNCHANGED * (~own * _size(change)).sum(1).mean(),
+                "pairs": PAIRS * (own * batch["weights"][:, None] * _size(outputs - rested)).sum(1).mean(),
+                "unchanged": UNCHANGED * (~own * _size(outputs - faces)).sum(1).mean(),
                 "verdict": VERDICT * verdict.mean(),
                 "naming": NAMING * F.cross_entropy(naming(summary), batch["targets"], label_smoothing=0.1),
             }
@@ -117,7 +118,8 @@ class Transfer:
             other = (self.columns + torch.randint_like(rows, 1, self.count + 1)) % (self.count + 1)
             own, neutral = faces[:, self.columns], faces[:, self.neutral, None].repeat(1, self.count, 1, 1)
             posed = back(neutral).float()
-            neutralised, returned, left = self.generators(torch.cat([own, posed, faces[rows, other]])).float().chunk(3)
+            outputs, shown, _ = self.generators.propose(torch.cat([own, faces[rows, other], posed]))
+            neutralised, left, returned = outputs.chunk(3)
             # This half of the cycle trains only the way back, or the smile would be kept as a ghost.
             restored = back(neutralised.detach())
             to_neutral, neutral_critics = on_neutral.losses(neutral, neutralised)
@@ -127,8 +129,8 @@ class Transfer:
             sources, judged = torch.cat([self.columns.expand_as(other), other], dim=1), -(-len(faces) // 2)
             own_weights, other_weights = ((self.count + 1) * self.prior[sources]).chunk(2, dim=1)
             is_own = torch.arange(2 * self.count, device=faces.device) < self.count
-            outputs = torch.cat([neutralised, left], dim=1)[:judged]
-            verdict = self.verdict(faces[:judged], outputs, sources[:judged], is_own)
+            shown = torch.cat(shown.chunk(3)[:2], dim=1)[:judged]
+            verdict = self.verdict(faces[:judged], shown, sources[:judged], is_own)
             pair_weights = own_weights * dealt(batch["weights"])[:, self.columns]
             return {
                 "to_neutral": TO_NEUTRAL * to_neutral,
@@ -146,4 +148,4 @@ class Transfer:
 
 def _size(change: Tensor) -> Tensor:
     """Of each picture of (N, C, H, W)."""
-    return change.abs().mean((2, 3))
+    return change.square().mean((2, 3))
