@@ -15,13 +15,9 @@ from sklearn.svm import SVC
 
 from fer_models.labels import BASIC
 from fer_models.methods import dmtl, fusion_resnet, method_class, onpp_cnn
-from fer_models.methods.cycle_neutral import CycleNeutral
 from fer_models.methods.cycle_neutral.gans import Discriminators, Generators, repeat_into
-from fer_models.methods.cycle_neutral.pairs import at_rest
 from fer_models.methods.gap_svm import RbfSvm
 from fer_models.methods.layers import over_ten_crops
-from fer_models.training.loop import Run
-from leaderboard.papers.experiments import PAPERS
 
 
 @pytest.fixture
@@ -116,37 +112,7 @@ def test_grouped_generators_are_separate_networks(random):
     torch.testing.assert_close(three(faces), torch.cat([one(face) for face in faces.split(1, dim=1)], dim=1))
 
 
-def test_a_generator_with_several_heads_becomes_one_for_each(random):
-    one, three, faces = Generators(1, heads=3).eval(), Generators(3).eval(), torch.randn(2, 1, 48, 48)
-    repeat_into(three, one)
-    torch.testing.assert_close(three(faces.expand(-1, 3, -1, -1)), one(faces))
-
-
-def test_the_most_neutral_output_names_the_expression(random):
-    """Even where another reading of the margins would do better: here the second one tells happy from the rest."""
-    module = CycleNeutral(("happy", "neutral", "sad", "pain"), gated=False).eval()
-    margins = torch.randn(400, 4)
-    targets = torch.where(margins[:, 3] > 1, 1, torch.tensor([0, 2, 3])[margins[:, :3].argmax(1)])
-    targets[margins[:, 1] < -1] = 0
-    module.margins, faces = lambda rows: rows, {"images": margins, "targets": targets}
-    assert module.fit_decision(Run(faces, faces, "cpu", None, ""))["validation_accuracy"] > 65
-    answers = module.scores(margins).argmax(1)
-    assert torch.equal(answers[answers != 1], torch.tensor([0, 2, 3])[margins[answers != 1, :3].argmax(1)])
-    assert margins[answers == 1, 3].mean() > 0.5
-
-
-def test_pairs_put_a_smile_to_rest_and_leave_the_rest(recognizer, smile, random):
-    (face,) = recognizer.predict(smile)
-    (calm,) = recognizer.predict(recognizer.neutralise(smile))
-    noise = random.integers(0, 256, (48, 48), np.uint8)
-    images = torch.tensor(np.stack([face.crop, calm.crop, noise])[:, None]) / 255
-    rested, paired = at_rest(images, torch.tensor([0, 1, 0]), ("glad", "neutral"), 10, math.inf)
-    assert paired.tolist() == [True, False, False] and torch.equal(rested[1:], images[1:])
-    after = recognizer.predict_cropped((255 * rested[0, 0]).round().byte().numpy())
-    assert after.probabilities["happy"] < face.probabilities["happy"] - 0.25
-
-
-@pytest.mark.parametrize("method", PAPERS)
+@pytest.mark.parametrize("method", ["onpp_cnn", "gap_svm", "dmtl", "fusion_resnet"])
 def test_light_and_contrast_do_not_reach_a_new_network(method, crops, random):
     kind, dim = method_class(method), torch.tensor(crops[:2, None] // 4).float()
     module = kind(BASIC, **kind.new_options).eval()

@@ -122,7 +122,7 @@ def test_cycle_neutral_borrows_neutral_faces_in_parallel(add, tmp_path):
     experiment = next(claim_experiments("cycle_neutral"))
     [finding] = reproduce.reproduce([experiment], reproduce.Settings(tmp_path, smoke=True), jobs=2)
     assert [fold.neutral_from for fold in finding.folds] == ["fer2013's training set"] * 2
-    assert list(finding.folds[0].rivals) == ["own CNN", "largest change"]
+    assert list(finding.folds[0].rivals) == ["own CNN", "gates alone"]
 
 
 def test_a_new_expression_starts_from_the_other_generators():

@@ -79,7 +79,7 @@ class Method(nn.Module):
         for key, theirs in parent.state_dict().items():
             if key.startswith(self.label_rows):
                 copy_rows(theirs, parent.labels, mine[key], self.labels)
-            elif key in mine and mine[key].shape == theirs.shape:
+            elif mine[key].shape == theirs.shape:
                 mine[key].copy_(theirs)
 
 

@@ -1,4 +1,4 @@
-"""What the five published methods have in common, so that the board compares the methods themselves."""
+"""What the published methods have in common, so that the board compares the methods themselves."""
 
 from functools import partial
 from typing import Any, ClassVar
@@ -9,7 +9,7 @@ from fer_models.methods.base import Method
 from fer_models.methods.layers import even_levels
 from fer_models.training.recipe import Recipe
 
-alike = partial(Recipe, augment=0.75, erase=0.15)  # on a CPU; on a GPU, all five get the default augmentation
+alike = partial(Recipe, augment=0.75, erase=0.15)  # on a CPU; on a GPU, all get the default augmentation
 DAMAGE = ("occlusion", "rotation")
 CONTRAST = 0.22  # the deviation of a typical face's grey levels
 

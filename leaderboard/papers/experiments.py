@@ -149,7 +149,6 @@ PARTS = {
     "softmax": "the SVM",
     "own CNN": "deciding by the generators",
     "gates alone": "the SVM on the generators' output",
-    "largest change": "the SVM on the generators' output",
     "no reweighting": "reweighting",
     "average pooling": "learned pooling",
     "max pooling": "learned pooling",

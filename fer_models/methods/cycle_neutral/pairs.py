@@ -1,72 +1,61 @@
-"""Ours: before-and-after pairs, from faces that the mesh warps to rest.
+"""Ours: made-up before-and-after pairs, from an expression's mouth pasted onto a like neutral face.
 
-The adversarial terms alone leave a generator at the identity. Pairs show it what to change. How each expression moves
-the mesh is learned here from the training faces' own labels.
+In a short run the adversarial terms alone leave a generator at the identity. Pairs show it what to change.
 """
 
-import time
-from collections.abc import Sequence
-from itertools import chain, zip_longest
-
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
-from fer_models.checkpoints.spec import Spec
-from fer_models.faces.detection import TRUSTED, Detection
-from fer_models.faces.mesh import Mesher
-from fer_models.faces.neutral import objection
-from fer_models.faces.neutral.maps import Maps
-from fer_models.faces.neutral.paint import paint
-from fer_models.faces.neutral.plan import Plan
-from fer_models.faces.neutral.shape import Head, fitted
-
-MARGIN = 8  # pixels added around a crop, which may cut off the chin
+from fer_models.training.augment import augment
 
 
-def _framed(image: Tensor) -> np.ndarray:
-    grey = (255 * image[0]).round().byte().cpu().numpy()
-    return cv2.cvtColor(np.pad(grey, MARGIN, "edge"), cv2.COLOR_GRAY2RGB)
+def _regions(device: torch.device) -> tuple[Tensor, Tensor]:
+    """Flat weights: the mouth, and what faces are matched on, which is mostly its surroundings."""
+    y, x = torch.meshgrid(*[torch.arange(48, device=device) + 0.5] * 2, indexing="ij")
+    radius = (((x - 24) / 16) ** 2 + ((y - 37) / 10) ** 2).sqrt().flatten()
+    mouth = ((1.15 - radius) / 0.35).clamp(0, 1)
+    context = (1 - 0.8 * mouth) * (-(((x - 24) / 20) ** 2 + ((y - 32) / 18) ** 2)).exp().flatten()
+    return mouth, context / context.sum()
 
 
-def _mesh(mesher: Mesher, rgb: np.ndarray) -> np.ndarray | None:
-    """Of a face that can be warped well."""
-    side, usual = Spec.size * Spec.alignment.face, Spec.alignment
-    corner = MARGIN + Spec.size * np.array([usual.x, usual.y]) - side / 2
-    face = mesher.settle(rgb, Detection(np.r_[corner, side, side]))
-    return (
-        face.mesh if face and face.mesh is not None and face.score > TRUSTED and not objection(face.mesh, rgb) else None
-    )
+def _standardise(faces: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    mean = (faces * weights).sum(1, keepdim=True)
+    spread = ((faces - mean).square() * weights).sum(1, keepdim=True).sqrt() + 1e-3
+    return (faces - mean) / spread, mean, spread
 
 
-def _maps(meshes: list[np.ndarray], names: np.ndarray) -> Maps:
-    usual, resting = fitted()["usual"], names == "neutral"
-    shapes = np.array([Head.of(mesh, usual).shape - usual for mesh in meshes])
-    return Maps.fit(shapes, resting, ~resting, {name: names == name for name in np.unique(names[~resting])})
+def frontal(faces: Tensor) -> Tensor:
+    """The third of one class's faces that are most like their own symmetrical average."""
+    context = _regions(faces.device)[1]
+    standard = best = _standardise(faces.flatten(1), context)[0]
+    for _ in range(3):
+        average = best.mean(0).view(48, 48)
+        rows = ((standard * context) @ (average + average.flip(1)).flatten()).topk(len(faces) // 3 + 1).indices
+        best = standard[rows]
+    return faces[rows]
 
 
-def at_rest(images: Tensor, targets: Tensor, labels: Sequence[str], most: int, seconds: float) -> tuple[Tensor, Tensor]:
-    """Each face at rest, and whether it is. The `most` of each class are tried, for no more than these seconds."""
-    started, mesher = time.perf_counter(), Mesher()
-    by_class = [(targets == k).nonzero()[:most, 0].tolist() for k in range(len(labels))]
-    meshes: dict[int, np.ndarray] = {}
-    for row in chain.from_iterable(zip_longest(*by_class)):
-        if time.perf_counter() - started > seconds / 8:
-            break
-        if row is not None and (mesh := _mesh(mesher, _framed(images[row]))) is not None:
-            meshes[row] = mesh
+class Pairs:
+    """Faces are (N, 1, 48, 48) in -1..1."""
 
-    rested, done = images.clone(), torch.zeros_like(targets, dtype=torch.bool)
-    names = np.array(labels)[targets[list(meshes)].cpu().numpy()]
-    if not 0 < (names == "neutral").sum() < len(names):
-        return rested, done
-    maps = _maps(list(meshes.values()), names)
-    for (row, mesh), name in zip(meshes.items(), names, strict=True):
-        if name != "neutral" and time.perf_counter() - started < seconds:
-            rgb = _framed(images[row])
-            plan = Plan(rgb, np.eye(2, 3), mesh, {"neutral": 0, name: 1}, maps)
-            drawing = plan.draw(1, {})
-            paint(rgb, plan.to_view, drawing.field, drawing.change, drawing.rgb)
-            rested[row, 0], done[row] = torch.tensor(rgb[MARGIN:-MARGIN, MARGIN:-MARGIN, 0]) / 255, True
-    return rested, done
+    def __init__(self, neutral: Tensor, expressive: Tensor) -> None:
+        self.mouth, self.context = _regions(neutral.device)
+        self.pool = _standardise(torch.cat([neutral, neutral.flip(3)]).flatten(1), self.context)[0]
+        self.expressive = expressive
+
+    def matching(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        """A like neutral face wearing each face's mouth, and that neutral face as it really is."""
+        flat = faces.flatten(1)
+        standard, mean, spread = _standardise(flat, self.context)
+        nearest = ((standard * self.context) @ self.pool.T).topk(min(4, len(self.pool))).indices
+        chosen = nearest.gather(1, torch.randint_like(nearest[:, :1], nearest.shape[1]))[:, 0]
+        neutral = (self.pool[chosen] * spread + mean).clamp(-1, 1)
+        return torch.lerp(neutral, flat, self.mouth).view(faces.shape), neutral.view(faces.shape)
+
+    def draw(self, shape: torch.Size) -> tuple[Tensor, Tensor]:
+        """Random pairs. Each is matched first and moved after, so that the two mouths stay in one place."""
+        rows = torch.randint(len(self.expressive), (shape[:2].numel(),), device=self.expressive.device)
+        both = torch.cat(self.matching(self.expressive[rows]), dim=1)
+        with torch.autocast(both.device.type, enabled=False):
+            before, after = (2 * augment((both + 1) / 2, 0.4, erased=0) - 1).unbind(1)
+        return before.reshape(shape), after.reshape(shape)
