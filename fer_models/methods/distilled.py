@@ -75,6 +75,6 @@ class Distilled(TwoHeaded):
         )
         if "contempt" in self.labels:
             heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE), 0, CORRECTION)
-            self.head.bias.data += self.head.bias.new_tensor([LEANING.get(label, 0) for label in self.labels])
+            heads.lean(self.head, self.labels, LEANING)
         else:  # FER2013's own head, with the classes as common as they are there
             heads.merge(both, self.head, heads.shares_seen(run.train, BALANCE) / heads.shares_seen(run.train, 0), 1, 1)

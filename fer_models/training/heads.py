@@ -1,6 +1,6 @@
 """Our models learn two heads, one for FER2013's labels and one for FER+'s votes, and ship one made from both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -69,3 +69,8 @@ def merge(both: nn.Linear, into: nn.Linear, seen: Tensor, blend: float, correcti
         original, voted = theirs.split(HEADS)
         towards = (original - voted[: len(BASIC)])[[*range(len(BASIC)), BASIC.index("neutral")]]
         mine.copy_((voted + blend * towards)[: len(mine)])
+
+
+def lean(head: nn.Linear, labels: Sequence[str], by: Mapping[str, float]) -> None:
+    """Add to some classes' logits."""
+    head.bias.data += head.bias.new_tensor([by.get(label, 0) for label in labels])

@@ -30,7 +30,7 @@ ADAPTER = Recipes(
 )
 WATCHED = 256  # validation faces scored along the way; all of them would take longer than a lap
 MEASURED = 512  # training faces that the features' mean and spread are taken from
-CORRECTION = 0.5  # for `heads.merge`
+CORRECTION, LEANING = 0.5, {"surprise": 1.0, "fear": 1.0}  # for `heads.merge` and `heads.lean`
 
 
 class Siglip(TwoHeaded):
@@ -95,3 +95,4 @@ class Siglip(TwoHeaded):
             run.infer(self.pooled, run.train["images"][rows]), 0
         )
         two_heads.merge(self.both, self.head, two_heads.shares_seen(run.train, BALANCE), 0, CORRECTION)
+        two_heads.lean(self.head, self.labels, LEANING)
