@@ -16,7 +16,7 @@ from fer_models.faces import points as at
 from fer_models.faces.neutral import spline
 from fer_models.faces.neutral.check import patch
 from fer_models.faces.neutral.maps import Maps
-from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head, mirrored, opening
+from fer_models.faces.neutral.shape import EXPRESSIONS, EYE_CORNERS, FITTED, Head, opening
 from fer_models.faces.neutral.skin import CHART_CORNER, CHART_SIZE, CHART_UNIT
 from fer_models.faces.neutral.view import grey, pixel_grid, sampled, to_light
 from fer_models.labels import ALL
@@ -33,7 +33,7 @@ def usual_shape(resting: np.ndarray) -> np.ndarray:
     mean = resting.mean(0)
     left, right = mean[EYE_CORNERS[[0, 2]]]
     mean = (mean - (left + right) / 2) / np.linalg.norm(right - left)
-    return (mean + mirrored(mean)) / 2
+    return (mean + at.mirrored(mean)) / 2
 
 
 def relaxing(shapes: np.ndarray, votes: np.ndarray, usual: np.ndarray) -> dict[str, np.ndarray]:
@@ -64,7 +64,7 @@ def oddness(
         for face, mesh in zip(faces[chosen], meshes[chosen] * faces.shape[1], strict=True):
             mesh[:, 1] += random.normal(0, slip)
             patches.append(patch(to_light(face), mesh, usual)[:-1])
-            patches.append(patch(to_light(face[:, ::-1]), mirrored(mesh) + np.array([len(face), 0, 0]), usual)[:-1])
+            patches.append(patch(to_light(face[:, ::-1]), at.mirrored(mesh) + np.array([len(face), 0, 0]), usual)[:-1])
         spread = np.cov(np.transpose(patches)) + GRAIN * np.eye(len(patches[0]))
         centring = np.c_[np.eye(len(spread)), -np.mean(patches, 0)]
         forms.append(centring.T @ np.linalg.solve(spread, centring))

@@ -12,7 +12,7 @@ from fer_models.checkpoints.runtime import session
 from fer_models.checkpoints.spec import as_input
 from fer_models.faces.detection import Detection
 from fer_models.faces.geometry import resample, similarity
-from fer_models.faces.points import EYES, FACE_IN_WINDOW, MIRRORED, UPRIGHT, WINDOW
+from fer_models.faces.points import EYES, FACE_IN_WINDOW, UPRIGHT, WINDOW, mirrored
 
 FILE = SHIPPED / "mesh.onnx"
 LOOKS = 5
@@ -70,20 +70,18 @@ class Mesher:
     def fine(self, rgb: np.ndarray, mesh: np.ndarray) -> np.ndarray:
         """The mean of several looks and their mirror images, which is nearer to the truth than one."""
         face, meshes = Detection.of_mesh(mesh, 1), []
-        for (shift, zoom), mirrored in product(((0.03, 0.94), (-0.03j, 1), (0.03j - 0.03, 1.06)), (False, True)):
+        for (shift, zoom), flipped in product(((0.03, 0.94), (-0.03j, 1), (0.03j - 0.03, 1.06)), (False, True)):
             x, y = face.centre + face.size * np.array([shift.real, shift.imag])
-            meshes.append(self._look(rgb, Window(x, y, zoom * face.size, face.tilt), mirrored)[2])
+            meshes.append(self._look(rgb, Window(x, y, zoom * face.size, face.tilt), flipped)[2])
         return np.mean(meshes, axis=0)
 
-    def _look(self, rgb: np.ndarray, window: Window, mirrored: bool = False) -> tuple[float, float, np.ndarray]:
+    def _look(self, rgb: np.ndarray, window: Window, flipped: bool = False) -> tuple[float, float, np.ndarray]:
         """The score, the roll within the window, and the points in the photo."""
         scale = FACE_IN_WINDOW / window.size
         to_window = similarity((window.x, window.y), (WINDOW / 2, WINDOW / 2), scale, window.tilt)
         view = cv2.cvtColor(resample(rgb, to_window, WINDOW, cv2.BORDER_CONSTANT, samples=2), cv2.COLOR_RGB2GRAY)
-        odds, roll, mesh = self._session.run(
-            None, {"window": as_input(view[None, :, ::-1] if mirrored else view[None])}
-        )
-        mesh = mesh[0, MIRRORED] * (-1, 1, 1) if mirrored else mesh[0]
+        odds, roll, mesh = self._session.run(None, {"window": as_input(view[None, :, ::-1] if flipped else view[None])})
+        mesh = mirrored(mesh[0]) if flipped else mesh[0]
         half = WINDOW / 2 / scale
         cos, sin = half * math.cos(window.tilt), half * math.sin(window.tilt)
         placed = mesh @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, half]]) + (window.x, window.y, 0)

@@ -52,6 +52,11 @@ _AXES[1, [LEFT_CHEEK[0], RIGHT_CHEEK[0]]], _AXES[1, [OUTLINE[0], MIDDLE[1]]] = 1
 _RESTING_PITCH = 2.5  # of that line, on the London Set's resting faces
 
 
+def mirrored(meshes: np.ndarray) -> np.ndarray:
+    """About x = 0."""
+    return meshes[..., MIRRORED, :] * (-1, 1, 1)
+
+
 def five(mesh: np.ndarray) -> np.ndarray:
     """The eyes, the nose's tip and the mouth's corners."""
     return _FIVE @ mesh[:, :2]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fer_models.faces.neutral.shape import EXPRESSIONS, fitted, mirrored
+from fer_models.faces.neutral.shape import EXPRESSIONS, fitted
+from fer_models.faces.points import mirrored
 
 DIRECTIONS = 40  # of the shapes' principal components
 NOISE = 0.02  # allowed for along each of them

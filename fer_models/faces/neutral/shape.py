@@ -53,10 +53,6 @@ class Head:
         return float(np.degrees(np.arccos(self.turn[2, 2].clip(-1, 1))))
 
 
-def mirrored(shapes: np.ndarray) -> np.ndarray:
-    return shapes[..., at.MIRRORED, :] * (-1, 1, 1)
-
-
 def opening(shape: np.ndarray) -> float:
     """How far the lips are apart."""
     return float((shape[LOWER_INNER] - shape[UPPER_INNER])[3:6, 1].mean())
