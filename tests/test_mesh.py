@@ -5,8 +5,11 @@ import json
 import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from fer_models.checkpoints.runtime import session
+from fer_models.checkpoints.spec import as_input
 from fer_models.data.dataset import Dataset, Split
 from fer_models.faces import mesh, points
 from fer_models.faces.detect import Detector
@@ -16,6 +19,7 @@ from fer_models.faces.read import read_image
 from fer_models.faces.yunet import YuNet
 from fer_models.labels import ALL
 from fer_models.stream import Stream
+from fer_models.training.mesh import file
 from fer_zoo.cli import main
 from tests.material import EXAMPLES, busts, scene
 
@@ -138,3 +142,16 @@ def test_training_writes_a_network_that_the_detector_runs(recognizer, smile, tmp
     assert main([*command, str(labels)]) != 0 and "--overwrite" in capsys.readouterr().err
     assert main([*command, str(EXAMPLES / "both.jpg"), "--overwrite"]) != 0
     assert "label_meshes.py" in capsys.readouterr().err
+    assert main([*command, str(labels), "--overwrite", "--start", str(labels)]) != 0
+    assert "train mesh` wrote" in capsys.readouterr().err
+    assert main([*command, str(labels), "--overwrite", "--start", str(mesh.FILE)]) == 0
+    assert len(file.restore(mesh.FILE, torch.rand(2, 1, 64, 64))[1]) == 2
+
+
+def test_a_restored_network_answers_as_its_file_does_and_goes_on_doing_so_in_training(smile):
+    greys = [cv2.cvtColor(smile[edge:-edge, edge:-edge], cv2.COLOR_RGB2GRAY) for edge in range(2, 66, 2)]
+    windows = as_input(np.stack([cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA) for grey in greys]))
+    network = file.restore(mesh.FILE, torch.tensor(windows))[0]
+    wanted = session(mesh.FILE.read_bytes(), threads=1).run(None, {"window": windows[-1:]})[2][0]
+    for training, tolerance in ((False, 1e-4), (True, 0.02)):
+        assert np.abs(network.train(training)(torch.tensor(windows))[2][-1].detach().numpy() - wanted).max() < tolerance

@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
     which.add_argument("model", nargs="?", help=f"a method, mesh, or {MODEL_HELP}")
     which.add_argument("--all", action="store_true", help="every small model, methods side by side")
     parser.add_argument("--data", help="fine-tune on this folder of class folders, or on a dataset that you added")
-    parser.add_argument("--start", metavar="MODEL", help="run the recipe from this checkpoint's weights")
+    parser.add_argument("--start", metavar="MODEL", help="run the recipe from this checkpoint's or mesh file's weights")
     parser.add_argument("--labels", type=Path, help="for mesh: the file that scripts/label_meshes.py wrote")
     parser.add_argument("--recipe", choices=("quick", "cpu", "gpu"), help="default: the device's")
     parser.add_argument("--quick", dest="recipe", action="store_const", const="quick", help="a few minutes")
@@ -50,7 +50,7 @@ def train(args: Namespace) -> int:
         raise InputError("--data, --start and --output go with one model, not with --all.")
     if (args.model == "mesh") != bool(args.labels) or (args.labels and (args.data or args.prepare)):
         raise InputError("mesh is trained with --labels, and without --data or --prepare; nothing else takes --labels.")
-    if args.start and (args.data or args.labels):
+    if args.start and args.data:
         raise InputError("--start goes with a method's own recipe. To fine-tune a checkpoint, name it before --data.")
     if args.prepare and args.data:
         raise InputError("Fine-tuning needs no --prepare.")

@@ -1,28 +1,25 @@
 """Training the mesh network, from the faces that `scripts/label_meshes.py` labelled."""
 
 import hashlib
-import json
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
-from onnx import TensorProto, helper, numpy_helper
 
 from fer_models.checkpoints.spec import as_input
 from fer_models.errors import InputError
 from fer_models.faces import points
 from fer_models.storage import write_bytes
 from fer_models.training.loop import Batch, Run
-from fer_models.training.mesh import clutter, faces, windows
+from fer_models.training.mesh import clutter, faces, file, windows
 from fer_models.training.mesh.network import MeshNetwork
-from fer_models.training.modules import to_onnx
 from fer_models.training.recipe import Recipe, Recipes
 from fer_models.training.settings import Settings
 
 _SHARED = partial(Recipe, learning_rate=3e-3, betas=(0.9, 0.99), weight_decay=0.03, balance=0.2)
 MESH = Recipes(cpu=_SHARED(120, 96), gpu=_SHARED(300, 256))
 CLUTTER = 3000  # pictures
+SAMPLE = 512  # faces on which a restored network's batch norms are measured
 
 
 def train(labels: Path, settings: Settings, output: Path) -> dict[str, float]:
@@ -30,26 +27,9 @@ def train(labels: Path, settings: Settings, output: Path) -> dict[str, float]:
     if output.is_dir() or (output.exists() and not settings.overwrite):
         raise InputError(f"{output} exists. Choose another file as --output, or add --overwrite to replace a file.")
     network, run = fit(labels, settings)
-    write_bytes(output, export(network, run.stages))
+    write_bytes(output, file.export(network, run.stages))
     run.forget()
-    return {name: value for name, value in run.stages[0]["curve"][-1].items() if name.startswith("error")}
-
-
-def export(network: MeshNetwork, stages: list[dict[str, Any]]) -> bytes:
-    """Its weights are stored in 16 bits."""
-    network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    window = torch.rand(1, 1, points.WINDOW, points.WINDOW)
-    model = to_onnx(network, args=(window,), input_names=["window"], opset_version=18)
-    graph, nodes = model.graph, []
-    for tensor in graph.initializer:
-        if (values := numpy_helper.to_array(tensor)).dtype == "float32" and values.size > 1000:
-            nodes.append(helper.make_node("Cast", [f"{tensor.name}.half"], [tensor.name], to=TensorProto.FLOAT))
-            tensor.CopyFrom(numpy_helper.from_array(values.astype("float16"), nodes[-1].input[0]))
-    nodes += graph.node
-    graph.ClearField("node")
-    graph.node.extend(nodes)
-    model.metadata_props.add(key="training", value=json.dumps(stages))
-    return model.SerializeToString()
+    return {name: value for name, value in run.stages[-1]["curve"][-1].items() if name.startswith("error")}
 
 
 def fit(labels: Path, settings: Settings) -> tuple[MeshNetwork, Run]:
@@ -69,12 +49,18 @@ def fit(labels: Path, settings: Settings) -> tuple[MeshNetwork, Run]:
         minutes=settings.minutes,
     )
     torch.manual_seed(settings.seed)
-    network = MeshNetwork(windows.around(training.london, jitter=False)[0]["meshes"].mean(0))
+    vary = partial(windows.batch, london=training.london, clutter=scenery)
+    if settings.start:
+        sample = vary({name: column[:SAMPLE] for name, column in training.fer.items()})["images"]
+        network, run.stages = file.restore(Path(settings.start), sample)
+        run.lineage += hashlib.sha256(Path(settings.start).read_bytes()).hexdigest()
+    else:
+        network = MeshNetwork(windows.around(training.london, jitter=False)[0]["meshes"].mean(0))
 
     def validate() -> dict[str, float]:
         return {f"error_{name}": error(run, network, batch) for name, batch in vars(held_out).items()}
 
-    run.descend("mesh", network, MESH, network.loss, validate, lambda fer: windows.batch(fer, training.london, scenery))
+    run.descend("mesh", network, MESH, network.loss, validate, vary)
     return network, run
 
 
