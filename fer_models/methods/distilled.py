@@ -24,7 +24,7 @@ _SHARED = partial(Recipe, close_up=0.4, damage=0.15, balance=BALANCE)
 STUDENT = Recipes(cpu=_SHARED(30, 64, 1e-3, 0.1, augment=0.9), gpu=_SHARED(100, 256))
 # Of the checkpoint that is meant for any photo: the correction for `heads.merge`, and then additions to logits.
 # FER2013 has wide eyes only on extreme faces, and contempt is so rare that correcting it in full takes resting ones.
-CORRECTION, LEANING = 0.75, {"surprise": 0.75, "fear": 0.75, "contempt": -0.6}
+CORRECTION, LEANING = 0.75, {"surprise": 1.5, "fear": 1.25, "contempt": -0.6}
 
 
 class Distilled(TwoHeaded):
