@@ -1,16 +1,18 @@
 """The neutraliser, from Python and from the command line."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fer_models import FerZooError, Recognizer
 from fer_models.faces import points as at
 from fer_models.faces.geometry import shrink
-from fer_models.faces.neutral import AT_REST, edges, objection
+from fer_models.faces.neutral import AT_REST, edges, objection, spline
 from fer_models.faces.neutral.check import closed_cleanly
 from fer_models.faces.neutral.plan import Plan
 from fer_models.faces.neutral.shape import CORNERS, LOWER_INNER, UPPER_INNER, fitted
@@ -222,3 +224,16 @@ def test_a_face_that_the_mesh_is_unsure_of_is_left_alone(recognizer, smile):
     face["score"] = 0.5
     result, reasons = recognizer.neutralise_faces(smile, [face])
     assert reasons == ["it is too hidden or blurred"] and np.array_equal(result, smile)
+
+
+def test_splines_are_solved_on_one_thread_and_the_callers_own_limit_comes_back(recognizer, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
+
+    seen, fit = [], spline.fit
+    monkeypatch.setattr(spline, "fit", lambda *args: seen.append(threads()) or fit(*args))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threads()
+        list(pool.map(recognizer.neutralise, [SMILE] * 6))
+        assert threads() == before
+    assert len(seen) >= 12 and all(counts == {1 for _ in before} for counts in seen)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from fer_models.faces import points as at
-from fer_models.faces.neutral import spline
+from fer_models.faces.neutral import blas, spline
 from fer_models.faces.neutral.shape import CORNERS, LOWER_INNER, UPPER_INNER
 from fer_models.faces.neutral.view import UNIT, depth_in, edge, hull, pixel_grid, ramp
 
@@ -40,6 +40,7 @@ def border(before: np.ndarray, move: np.ndarray) -> np.ndarray:
     return np.column_stack([np.interp(np.linspace(0, run[-1], 40, endpoint=False), run, side) for side in ring.T])
 
 
+@blas.one_thread()
 def flow(before: np.ndarray, after: np.ndarray, usual: np.ndarray, ring: np.ndarray, size: tuple[int, int]) -> Flow:
     """From the points `before` to those `after`, with the `ring` held still."""
     rim = hull(after)  # a turned face hides the far side of its outline behind the cheek
