@@ -218,7 +218,7 @@ class Footage:
 def _display_matrix(frame: av.VideoFrame) -> list[int]:
     """3×3, by rows. Its angle alone would turn a mirrored clip upside down."""
     stated = frame.side_data.get(Type.DISPLAYMATRIX)
-    return [1, 0, 0, 0, 1] if stated is None else np.frombuffer(stated, np.int32).tolist()
+    return [1, 0, 0, 0, 1] if stated is None else np.frombuffer(bytes(stated), np.int32).tolist()
 
 
 def _asf_sizes(head: bytes) -> tuple[int, int]:
