@@ -1,8 +1,9 @@
+VERSION := $(shell cat .python-version)
 ifeq ($(OS),Windows_NT)
-PYTHON ?= python
+PYTHON ?= py -$(VERSION)
 BIN := .venv/Scripts
 else
-PYTHON ?= python3
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 endif
 
@@ -27,11 +28,11 @@ pins: .venv/dev
 	    --python-version 3.12.12 --python-platform x86_64-manylinux_2_28 --only-binary :all: \
 	    --custom-compile-command "make pins" --output-file fer_zoo/publish/requirements.txt
 
-.venv/pyvenv.cfg:
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
 
 # An empty file of each name records what is installed.
 .venv/dev: EXTRAS := [dev]
-.venv/base .venv/dev: pyproject.toml | .venv/pyvenv.cfg
+.venv/base .venv/dev: pyproject.toml .venv/pyvenv.cfg
 	"$(BIN)/python" -m pip install --quiet --editable ".$(EXTRAS)"
 	"$(BIN)/python" -c "import pathlib; pathlib.Path('$@').touch()"

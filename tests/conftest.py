@@ -23,10 +23,8 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def pytest_sessionstart():
-    """Where yuface has no wheel, the detector must be the YuNet file."""
-    from importlib.util import find_spec
-
-    if not find_spec("yuface") and "FER_ZOO_DETECTOR" not in os.environ:
+    """No test reaches the Hub, so the detector must be a file."""
+    if "FER_ZOO_DETECTOR" not in os.environ:
         if not YUNET.exists():
             pytest.exit("These tests need a face detector: set FER_ZOO_DETECTOR to the YuNet ONNX file.", 1)
         os.environ["FER_ZOO_DETECTOR"] = str(YUNET)

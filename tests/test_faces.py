@@ -1,7 +1,6 @@
-"""Detection and alignment, with each detector that is at hand."""
+"""Detection and alignment."""
 
-import importlib.util
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from unittest.mock import Mock
@@ -15,54 +14,46 @@ from PIL import Image
 
 from fer_models import Recognizer
 from fer_models.errors import DetectorError, InputError
-from fer_models.faces import detect, stand_in, yunet
+from fer_models.faces import detect, yunet
 from fer_models.faces.geometry import resample, similarity
 from fer_models.faces.read import read_draft, read_image
 from tests.material import EXAMPLES, YUNET, busts, encoded, scene
 
 needs_yunet = pytest.mark.skipif(not YUNET.exists(), reason="needs the YuNet file")
-needs_yuface = pytest.mark.skipif(not importlib.util.find_spec("yuface"), reason="yuface has no wheel here")
-
-
-@pytest.fixture(params=[pytest.param("yuface", marks=needs_yuface), pytest.param("yunet", marks=needs_yunet)])
-def either(request, recognizer, monkeypatch):
-    monkeypatch.setenv("FER_ZOO_DETECTOR", str(YUNET) if request.param == "yunet" else "")
-    detect._loaded.cache_clear()
-    assert recognizer.detector.name == request.param
-    yield recognizer
-    detect._loaded.cache_clear()
 
 
 def labels(faces):
     return [face.label for face in faces]
 
 
-def test_faces_come_from_left_to_right(either):
-    assert labels(either.predict(EXAMPLES / "both.jpg")) == ["happy", "neutral"]
+def test_faces_come_from_left_to_right(recognizer):
+    assert labels(recognizer.predict(EXAMPLES / "both.jpg")) == ["happy", "neutral"]
 
 
 @pytest.mark.parametrize("shape", [(480, 640, 3), (1, 1, 3), (3, 5000, 3)])
-def test_no_face(either, shape):
-    assert either.predict(np.full(shape, 128, np.uint8)) == []
+def test_no_face(recognizer, shape):
+    assert recognizer.predict(np.full(shape, 128, np.uint8)) == []
 
 
 @pytest.mark.parametrize("part", [np.s_[:, 192:], np.s_[:, :262], np.s_[82:], np.s_[:168]])
-def test_face_cut_by_the_edge(either, smile, part):
-    (face,) = either.predict(smile[part])
+def test_face_cut_by_the_edge(recognizer, smile, part):
+    (face,) = recognizer.predict(smile[part])
     (x, y, w, h), (height, width) = face.box, smile[part].shape[:2]
     assert face.label == "happy"
     assert 0 <= x < x + w <= width and 0 <= y < y + h <= height
 
 
 @pytest.mark.parametrize("size", [(48, 56), (96, 112), (600, 700), (3200, 3750)])
-def test_face_that_fills_the_frame(either, smile, size):
-    assert labels(either.predict(cv2.resize(smile[64:176, 180:276], size, interpolation=cv2.INTER_AREA))) == ["happy"]
+def test_face_that_fills_the_frame(recognizer, smile, size):
+    assert labels(recognizer.predict(cv2.resize(smile[64:176, 180:276], size, interpolation=cv2.INTER_AREA))) == [
+        "happy"
+    ]
 
 
-def test_crowd_of_small_faces_in_twelve_megapixels(either):
+def test_crowd_of_small_faces_in_twelve_megapixels(recognizer):
     bust = busts(110)[0]  # the face is about 45 pixels wide
     places = [(60 + 385 * column, 50 + 590 * row) for column in range(10) for row in range(5)]
-    faces = either.predict(scene(*((bust, x, y) for x, y in places), size=(4000, 3000)))
+    faces = recognizer.predict(scene(*((bust, x, y) for x, y in places), size=(4000, 3000)))
     assert labels(faces) == ["happy"] * 50
 
 
@@ -93,25 +84,25 @@ def test_faces_of_twelve_pixels_are_found(recognizer):
 
 
 @pytest.mark.parametrize("degrees", [-30, -12, 20, 30])
-def test_tilted_face_is_levelled(either, smile, degrees):
-    upright = either.predict(smile)[0]
-    (tilted,) = either.predict(Image.fromarray(smile).rotate(degrees, Image.BICUBIC, center=(228, 120)))
+def test_tilted_face_is_levelled(recognizer, smile, degrees):
+    upright = recognizer.predict(smile)[0]
+    (tilted,) = recognizer.predict(Image.fromarray(smile).rotate(degrees, Image.BICUBIC, center=(228, 120)))
     assert tilted.label == "happy"
     turns = [np.degrees(np.arctan2(face.transform[1, 0], face.transform[0, 0])) for face in (upright, tilted)]
     assert turns[1] - turns[0] == pytest.approx(degrees, abs=2)
 
 
-def test_landmarks_land_on_the_crop_convention(either):
+def test_landmarks_land_on_the_crop_convention(recognizer):
     template = [(15.1, 18.2), (32.5, 18.2), (23.4, 28.6), (16.8, 35.5), (30.9, 35.7)]
-    for face in either.predict(EXAMPLES / "both.jpg"):
+    for face in recognizer.predict(EXAMPLES / "both.jpg"):
         placed = np.column_stack([face.landmarks, np.ones(5)]) @ face.transform.T
         assert np.abs(placed - template).max() < 3.5
 
 
 @pytest.mark.parametrize("boxes", [[[181, 62, 94, 114]], np.array([[170, 65, 115, 115]]), (175.5, 70, 100, 100)])
-def test_supplied_boxes(either, smile, boxes):
-    (face,) = either.predict(smile, boxes=boxes)
-    assert face.probabilities == pytest.approx(either.predict(smile)[0].probabilities, abs=0.03)
+def test_supplied_boxes(recognizer, smile, boxes):
+    (face,) = recognizer.predict(smile, boxes=boxes)
+    assert face.probabilities == pytest.approx(recognizer.predict(smile)[0].probabilities, abs=0.03)
     assert face.box == pytest.approx(np.ravel(boxes), abs=1)
 
 
@@ -126,11 +117,11 @@ def test_bad_boxes(recognizer, smile, boxes):
         recognizer.predict(smile, boxes=boxes)
 
 
-def test_threads_share_a_recognizer(either, smile):
+def test_threads_share_a_recognizer(recognizer, smile):
     photos = [smile[: 260 + 31 * n, : 300 + 27 * n] for n in range(6)]
-    alone = [either.predict(photo) for photo in photos]
+    alone = [recognizer.predict(photo) for photo in photos]
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(either.predict, photos * 4)) == alone * 4
+        assert list(pool.map(recognizer.predict, photos * 4)) == alone * 4
 
 
 def test_ready_cut_faces_in_any_form(recognizer, crops):
@@ -160,26 +151,13 @@ def test_the_cells_vote_is_steadier_than_the_surest_cell(smile):
     assert voted.mean(0) == pytest.approx(surest.mean(0), abs=2)
 
 
-@needs_yuface
-def test_the_graph_made_from_yufaces_weights_matches_yuface(monkeypatch):
-    import yuface
-
-    monkeypatch.delenv("FER_ZOO_DETECTOR", raising=False)
-    placed = (busts(60)[0], 20, 20), (busts(160)[1], 90, 90), (busts(380)[0], 260, 0)  # one for each stride
-    rgb = scene(*placed, size=(640, 384))
-    scores, boxes, points = yuface.detect(np.ascontiguousarray(rgb[..., ::-1]), 0.5)
-    cells = np.array(yunet.YuNet(1)._cells(rgb, 0.5))
-    assert len(scores) == 3
-    for row in np.column_stack([boxes + 0.5, points + 0.5, scores / 100]):  # it cuts pixels down to whole ones
-        assert np.abs(cells - row).max(1).min() < 0.55
-
-
-@needs_yuface
-def test_a_hub_that_hangs_is_not_waited_for_again(hub_cache, monkeypatch, caplog):
-    calls = []
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **k: (calls.append(a), time.sleep(20)))
-    assert [yunet.locate()[0] for _ in range(2)] == ["yuface", "yuface"]
-    assert len(calls) == 1 and caplog.text.count("did not answer") == 2
+def test_a_hub_that_hangs_is_given_up_on(hub_cache, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(yunet, "PATIENCE", 0.1)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **k: released.wait(60))
+    with pytest.raises(DetectorError, match=r"did not answer.*FER_ZOO_DETECTOR"):
+        yunet.locate()
+    released.set()
 
 
 @pytest.fixture
@@ -199,14 +177,13 @@ def test_offline_the_detector_comes_from_the_hubs_cache(hub_cache, failed_before
         with suppress(DetectorError):
             yunet.locate()
     hub_cache.write_bytes(YUNET.read_bytes())
-    assert yunet.locate() == ("yunet", hub_cache)
+    assert yunet.locate() == hub_cache
     hub_cache.unlink()
-    assert yunet.locate()[1].read_bytes() == YUNET.read_bytes()
+    assert yunet.locate().read_bytes() == YUNET.read_bytes()
 
 
 @pytest.mark.parametrize("cause", ["HF_HUB_OFFLINE is set", "wrong hash", "No space left", "Unforeseen"])
 def test_with_no_detector_the_error_gives_the_cause_and_the_remedy(hub_cache, monkeypatch, cause):
-    monkeypatch.setattr(stand_in, "library", lambda: None)
     if cause == "wrong hash":
         hub_cache.write_bytes(b"something else")
     elif fault := {"No space left": OSError(28, cause), "Unforeseen": KeyError(cause)}.get(cause):

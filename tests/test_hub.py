@@ -213,8 +213,7 @@ def test_the_spaces_pins_meet_the_packages_requirements():
     """If not, run `make pins`."""
     pins = dict(line.split("==") for line in REQUIREMENTS.read_text().splitlines() if not line.startswith("#"))
     for needed in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
-        if not needed.marker or needed.marker.evaluate({"python_version": "3.12"}):
-            assert pins[needed.name] in needed.specifier
+        assert pins[needed.name] in needed.specifier
     assert {"authlib", "mcp"} < set(pins) and not {"torch", "scipy", "spaces"} & set(pins)
 
 
@@ -227,7 +226,7 @@ def test_the_detector_is_found_where_a_space_preloads_it(hub, tmp_path, monkeypa
     repo, file, revision = SpaceCard.load(tmp_path / "fer-zoo" / "README.md").data["preload_from_hub"][0].split()
     huggingface_hub.hf_hub_download(repo, file, revision=revision)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert yunet.locate()[1].read_bytes() == content
+    assert yunet.locate().read_bytes() == content
 
 
 def test_zero_gpu(hub):

@@ -5,15 +5,13 @@ import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from fer_models import FerZooError
-
-T = TypeVar("T")
 
 
 class Busy(FerZooError):
@@ -54,7 +52,7 @@ class Share:
         finally:
             self._in_hand -= one
 
-    def run(self, connection: HTTPConnection, job: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
+    def run[T](self, connection: HTTPConnection, job: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
         """In a thread. Cancelling can't stop a thread, so it doesn't give the turn back either."""
 
         async def in_turn() -> T:

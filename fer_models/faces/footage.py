@@ -32,8 +32,6 @@ _PADDED = ("mov", *_BROADCASTS)  # their padding would pass for lost bytes, and 
 _STILLS = ("heic", "heix", "mif1", "avif", "crx ")  # photos in MP4's container, of which FFmpeg would give one tile
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _DECODER = {"max_pixels": str(MAX_PIXELS)}  # so that a header can't make it allocate more
-# A title need not be UTF-8. PyAV 19, which needs Python 3.12, always allows that and has no such argument.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Shot = tuple[int, float, Callable[[], np.ndarray]]  # number, seconds, and a function that gives the upright RGB
 
@@ -62,7 +60,7 @@ def opened(source: Source, max_pixels: int) -> Iterator["Footage"]:
         file.seek(0)
         try:
             options = {"format_whitelist": _CONTAINERS} | _DECODER
-            container = av.open(_Nameless(file), "r", options=options, **_ANY_TAGS)
+            container = av.open(_Nameless(file), "r", options=options)
         except av.FFmpegError as error:
             kind = InputError if head[4:8] == b"ftyp" else NotAClipError
             raise kind(f"{source.name} is not a video, or is truncated or damaged ({error.strerror}).") from error

@@ -6,14 +6,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from queue import Empty, Queue
-from typing import TypeVar
 
 AHEAD = 4  # files begun, for each thread
 HELD = 2000  # rows of one file that wait for their turn; a clip with more pauses
 STEPS_AHEAD = 4  # frames
-
-Job = TypeVar("Job")
-Event = TypeVar("Event")
 
 
 def cores() -> int:
@@ -22,7 +18,7 @@ def cores() -> int:
     return cpu_count()
 
 
-def ahead(events: Generator[Event]) -> Generator[Event]:
+def ahead[Event](events: Generator[Event]) -> Generator[Event]:
     """The same events, made in a thread of their own while the last few are being used."""
     with closing(events), ThreadPoolExecutor(1) as pool:
         coming = deque(pool.submit(next, events, None) for _ in range(STEPS_AHEAD))
@@ -31,7 +27,7 @@ def ahead(events: Generator[Event]) -> Generator[Event]:
             yield event
 
 
-def in_order(
+def in_order[Job, Event](
     work: Callable[[Job], Iterator[Event]],
     jobs: Iterable[Job],
     threads: int,

@@ -1,12 +1,10 @@
 """One pass of the YuNet face detector (Wu et al., 2023), and where its weights come from."""
 
 import hashlib
-import logging
 import math
 import operator
 import os
 import threading
-import time
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -14,30 +12,29 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fer_models.checkpoints.backbone import cached_file
 from fer_models.checkpoints.graphs import Message, Model
 from fer_models.checkpoints.runtime import session
 from fer_models.errors import DetectorError, FerZooError
-from fer_models.faces import stand_in
 from fer_models.storage import home, write_bytes
 
 REPOSITORY, FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
 REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
-RETRY_AFTER = 3600  # seconds for which a failed download is not tried again, if yuface can stand in
+PATIENCE = 60  # seconds, for the download
 
-_OUTPUTS = [f"{head}_{stride}" for stride in stand_in.STRIDES for head in stand_in.HEADS]
-
-log = logging.getLogger(__name__)
+_STRIDES = (8, 16, 32)
+_OUTPUTS = [f"{head}_{stride}" for stride in _STRIDES for head in ("cls", "bbox", "obj", "kps")]
 
 
 class YuNet:
     """Unlike `cv2.FaceDetectorYN`, this takes any size without a reload and can be shared by threads."""
 
+    name = "yunet"
+
     def __init__(self, threads: int | None = None) -> None:
-        self.name, path = locate()
+        path = locate()
         try:
-            self._session = session(_for_any_size(load_graph(self.name, path)).SerializeToString(), threads)
+            self._session = session(_for_any_size(Model.FromString(path.read_bytes())).SerializeToString(), threads)
             self(np.zeros((32, 32, 3), np.uint8))
         except Exception as error:  # protobuf's and ONNX Runtime's errors share no narrower base
             raise DetectorError(f"{path} is not a usable YuNet ONNX file: {error}") from error
@@ -54,7 +51,7 @@ class YuNet:
         for plane, colour in zip(planes[0, ::-1], cv2.split(rgb), strict=True):  # it wants BGR
             plane[:height, :width] = colour
         outputs, found = self._session.run(_OUTPUTS, {"input": planes}), []
-        for level, stride in enumerate(stand_in.STRIDES):
+        for level, stride in enumerate(_STRIDES):
             face, boxes, objectness, points = outputs[4 * level : 4 * level + 4]
             squared = (face * objectness).ravel()
             cells = np.flatnonzero(squared > lowest**2)
@@ -86,47 +83,26 @@ def _for_any_size(model: Message) -> Message:
     return model
 
 
-def load_graph(name: str, path: Path) -> Message:
-    return stand_in.yunet(path) if name == "yuface" else Model.FromString(path.read_bytes())
-
-
-def locate() -> tuple[str, Path]:
-    """The detector's name and file: the user's, else the Hub's, else the yuface package's library."""
+def locate() -> Path:
+    """The detector's file: the user's, else the Hub's."""
     if supplied := os.environ.get("FER_ZOO_DETECTOR"):
-        return "yunet", Path(supplied).expanduser()
-    library = stand_in.library()
-    try:
-        return "yunet", _from_hub(patient=not library)
-    except FerZooError as error:
-        if not library:
-            raise DetectorError(
-                f"The face detector can't be downloaded. {error} Get {FILE} from https://huggingface.co/{REPOSITORY} "
-                "and set FER_ZOO_DETECTOR to its path."
-            ) from error
-        log.warning("The face detector can't be downloaded, so the same network from yuface is used. %s", error)
-        return "yuface", library
-
-
-def _from_hub(patient: bool) -> Path:
-    """By way of the Hub's cache. A copy is kept, so that later runs need not import the Hub's client."""
-    copy, failed = home() / "detector" / FILE, home() / "detector" / "unreachable"
+        return Path(supplied).expanduser()
+    copy = home() / "detector" / FILE  # kept so that later runs need not import the Hub's client
     if _intact(copy):
         return copy
-    waiting = not patient and failed.exists() and time.time() - failed.stat().st_mtime < RETRY_AFTER
-    if waiting and not cached_file(REPOSITORY, FILE, REVISION):
-        raise DetectorError(failed.read_text("utf-8", "replace"))
     try:
-        path = _download(60 if patient else 2)
+        path = _download()
     except FerZooError as error:
-        with suppress(OSError):  # a read-only home must not stop a prediction
-            write_bytes(failed, str(error).encode(errors="replace"))
-        raise
-    with suppress(OSError):
+        raise DetectorError(
+            f"The face detector can't be downloaded. {error} Get {FILE} from https://huggingface.co/{REPOSITORY} "
+            "and set FER_ZOO_DETECTOR to its path."
+        ) from error
+    with suppress(OSError):  # a read-only home must not stop a prediction
         write_bytes(copy, path.read_bytes())
     return path
 
 
-def _download(seconds: float) -> Path:
+def _download() -> Path:
     from fer_models.checkpoints.hub import download_file
 
     result: Future[Path] = Future()
@@ -140,9 +116,9 @@ def _download(seconds: float) -> Path:
     # The client's own time-outs and retries add up to minutes on a network that drops packets.
     threading.Thread(target=download, daemon=True).start()
     try:
-        path = result.result(seconds)
+        path = result.result(PATIENCE)
     except TimeoutError as error:
-        raise DetectorError(f"The Hub did not answer in {seconds} seconds.") from error
+        raise DetectorError(f"The Hub did not answer in {PATIENCE} seconds.") from error
     if not _intact(path):
         raise DetectorError(f"{path.resolve()} has the wrong hash; delete it.")
     return path

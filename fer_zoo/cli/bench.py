@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 from importlib.util import find_spec
 from itertools import chain
@@ -33,13 +33,13 @@ def register(commands: Commands) -> None:
     parser.add_argument("--format", choices=("table", "json"), default="table")
 
 
-def _assembled(folder: Path) -> "Assembled | None":
+def _assembled() -> "Assembled | None":
     if not find_spec("timm"):
         print("YuNet + B0 is not timed: building it needs the [train] extra.", file=sys.stderr)
         return None
     from leaderboard.bench.assembled import Assembled
 
-    return Assembled(folder)
+    return Assembled()
 
 
 def bench(args: Namespace) -> None:
@@ -63,7 +63,7 @@ def bench(args: Namespace) -> None:
             Path(peers.__file__).with_name("fer_photos.py"),
         )
         fer = args.fer_python and stack.enter_context(open_worker(args.fer_python, str(adapter), "timed"))
-        assembled = cache(partial(_assembled, folder))
+        assembled = cache(_assembled)
         work = {
             "photo": lambda: cases.photos(ours, assembled(), fer, photos),
             "video": lambda: cases.video(ours, assembled(), fer, clips),

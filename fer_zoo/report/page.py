@@ -15,7 +15,7 @@ from fer_models.analysis import Reading, Table
 from fer_models.checkpoints.files import Checkpoint
 from fer_models.errors import InputError
 from fer_models.faces.span import Span
-from fer_models.faces.yunet import locate
+from fer_models.faces.yunet import YuNet
 from fer_models.storage import check_output, is_hidden, terminal_text, write_bytes, writing, writing_folder
 from fer_models.stream import LEAD, SMOOTHING
 from fer_zoo.batch.tally import Tally, counted
@@ -109,7 +109,7 @@ def reporting(
             yield report
         values = {"report": report, "tally": tally, "table": table, "csv": shelf.file(shelf.folder / TABLE, "text/csv")}
         method = {"config": checkpoint.config, "digest": checkpoint.digest(), "version": version("fer-zoo")}
-        settings = {"span": span, "cropped": cropped, "detector": None if cropped else locate()[0], "day": date.today()}
+        settings = {"span": span, "cropped": cropped, "detector": None if cropped else YuNet.name, "day": date.today()}
         write_bytes(new / PAGE, _render(values | method | settings).encode(errors="backslashreplace"))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -23,12 +22,11 @@ SIDE = 224
 class Assembled:
     """B0's weights are random, which costs the same time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         network, example = timm.create_model("efficientnet_b0", num_classes=8), torch.zeros(1, 3, SIDE, SIDE)
         self._b0 = session(to_onnx(network, args=(example,), input_names=["face"]).SerializeToString(), threads=1)
-        (folder / "yunet.onnx").write_bytes(yunet.load_graph(*yunet.locate()).SerializeToString())
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
-        self._detector = cv2.FaceDetectorYN.create(str(folder / "yunet.onnx"), "", VGA, 0.7)
+        self._detector = cv2.FaceDetectorYN.create(str(yunet.locate()), "", VGA, 0.7)
 
     def classify(self, blob: np.ndarray) -> np.ndarray:
         return self._b0.run(None, {"face": blob})[0]
