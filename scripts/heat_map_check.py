@@ -22,7 +22,7 @@ def drops(recognizer: Recognizer, crops: np.ndarray) -> np.ndarray:
     for face in map(recognizer.predict_cropped, crops):
         crop, hottest = face.crop, np.zeros(face.crop.shape[:2], bool)
         hottest.flat[np.argsort(-recognizer.explain(face).heat_map, axis=None)[: hottest.size // 5]] = True
-        masks = hottest, np.roll(hottest, random.integers(0, len(crop), 2), (0, 1))
+        masks = hottest, np.roll(hottest, random.integers(0, len(crop), 2).tolist(), (0, 1))
         hidden = recognizer.predict_crops([np.where(mask.T, np.uint8(crop.mean()), crop.T).T for mask in masks])
         rows.append(face.probabilities[face.label] - hidden[:, recognizer.labels.index(face.label)])
     return np.array(rows)

@@ -17,7 +17,7 @@ from fer_models.data.dataset import Dataset, Split
 from fer_models.labels import ALL, BASIC
 from fer_models.methods import method_class
 from fer_models.methods.distilled import Distilled
-from fer_models.training import inputs, modules, zoo
+from fer_models.training import inputs, loop, modules, zoo
 from fer_models.training.step import Step
 from fer_zoo.cli import main
 from tests import tiny_backbone
@@ -81,6 +81,7 @@ def test_once_prepared_it_needs_neither_the_network_nor_the_teacher(command, tmp
             return take(self, rows)
 
     monkeypatch.setattr(Step, "take", watched)
+    monkeypatch.setattr(loop, "Int8Frozen", lambda: None)  # which only some CPUs use, and no GPU
     assert main([*command, "--overwrite"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 7
     assert not watch.faults

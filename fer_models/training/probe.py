@@ -12,7 +12,7 @@ from fer_models.training.augment import augment
 from fer_models.training.loop import Run
 
 VIEWS, MOST_VIEWS = 400, 6  # a few faces are seen several ways each, up to this many views in all and of each
-LOOSENESS = 10  # scikit-learn's C, for features whose variances add up to 1
+LOOSENESS = 10  # the inverse of the penalty's weight, for features whose variances add up to 1
 
 
 def fit_probe(run: Run, features: Callable[[Tensor], Tensor], head: nn.Linear) -> None:
@@ -27,7 +27,7 @@ def fit_probe(run: Run, features: Callable[[Tensor], Tensor], head: nn.Linear) -
         ]
     )
     looseness = LOOSENESS / max(seen.var(0).sum().item(), 1e-3)
-    fitted = LogisticRegression(C=looseness, class_weight="balanced", max_iter=1000)
+    fitted = LogisticRegression(alpha=1 / looseness, class_weight="balanced", max_iter=1000)
     copy_linear(fitted.fit(seen.cpu(), targets.repeat(views).cpu()), head)
     point = {"step": 1, "seconds": round(time.perf_counter() - started, 4)}
     run.stages.append({"name": "last layer", "recipe": {"views": views, "C": looseness}, "curve": [point]})

@@ -43,7 +43,7 @@ def from_onnx(path: Path, pixels: str | None, spec: Spec | None, threads: int | 
     height, width = (side if isinstance(side, int) else (spec or Spec()).size for side in size)
     offset, divisor = (np.resize(np.array(value, np.float32), 3) for value in PIXELS[pixels])
     if channels == 1:
-        offset, divisor = offset.mean(), divisor.mean()
+        offset, divisor = offset.mean(keepdims=True), divisor.mean(keepdims=True)
 
     def function(crops: np.ndarray) -> np.ndarray:
         if height != width:

@@ -130,7 +130,7 @@ def space(provider):
     with tempfile.TemporaryDirectory(dir=MOUNTED) as root, serving(Path(root), env=env) as app:
         yield app
         log = app.log()  # Gradio's hot reloading wants a package that only a real Space has
-        assert log.count("Traceback") == log.count("`spaces` package is required"), log
+        assert log.count("Traceback") == log.count("RuntimeError: `spaces` package is required"), log
 
 
 @pytest.mark.skipif(not os.path.ismount(MOUNTED), reason="needs a mounted folder")

@@ -16,7 +16,7 @@ def patch(plain: np.ndarray, mesh: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The log brightness around the mouth, at a standard level and contrast, and then a one."""
     placing = np.linalg.lstsq(np.c_[usual[_HELD, :2], np.ones(len(_HELD))], mesh[_HELD, :2])[0]
     values = sampled(plain, PATCH @ placing[:2] + placing[2] - 0.5).ravel()
-    return np.append((values - values.mean()) / (values.std() + 0.05), 1)
+    return np.concatenate([(values - values.mean()) / (values.std() + 0.05), np.ones(1)])
 
 
 def closed_cleanly(rgb: np.ndarray, mesh: np.ndarray, gap: float) -> bool:

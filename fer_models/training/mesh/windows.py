@@ -54,7 +54,7 @@ def around(faces: Batch, jitter: bool = True) -> tuple[Batch, Tensor]:
     linear = _turn(tilt - roll, half)
     linear[:, :, 0] *= (torch.where(mirrored, -1, 1) * _draw(x, 0.08 * jitter).exp())[:, None]
 
-    meshes = torch.where(mirrored[:, None, None], faces["meshes"][:, MIRRORED], faces["meshes"])
+    meshes = torch.where(mirrored[:, None, None], faces["meshes"][:, MIRRORED.tolist()], faces["meshes"])
     flat = (meshes[..., :2] - centre[:, None]) @ linear.inverse().transpose(1, 2)
     grid = _grid(linear, centre)
     return {
