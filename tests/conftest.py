@@ -10,7 +10,6 @@ from tests.material import EXAMPLES, YUNET
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches the real Hub; those of the Hub start their own
 _hub_cache = tempfile.TemporaryDirectory()  # empty, whatever this machine has downloaded
 os.environ["HF_HUB_CACHE"] = _hub_cache.name
-os.environ.pop("HF_HUB_ETAG_TIMEOUT", None)  # this machine's setting is not for those servers
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before the package does
 
 

@@ -79,6 +79,13 @@ def test_round_trip_then_offline(hub, crops, monkeypatch):
     assert load_model(addresses[0]).labels == load_model(NAME).labels
 
 
+@pytest.mark.parametrize("setting", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
+def test_a_time_out_that_means_never_still_downloads(hub, monkeypatch, setting):
+    assert publish("models", NAME) == 0
+    monkeypatch.setattr(constants, setting, 10**9)
+    assert Recognizer(f"hf-hub:{REPO}").labels == Recognizer(NAME).labels
+
+
 def test_the_card_has_code_that_runs(hub, crops, tmp_path, monkeypatch, capsys):
     assert publish("models", NAME) == publish("models", NAME, "--dry-run", tmp_path) == 0
     folder = tmp_path / REPO.partition("/")[2]

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import httpx2
 import huggingface_hub as client  # which imports each of its parts only when that is used
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 
 from fer_models.errors import HubError
+
+LONGEST_WAIT = 86_400  # seconds; from 25 days on, a time-out overflows as the client connects
 
 
 @contextmanager
 def hub_errors(repo: str) -> Iterator[None]:
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_WAIT)
     try:
         yield
     except (OSError, httpx2.HTTPError, errors.HFValidationError) as error:
