@@ -66,6 +66,7 @@ def trial(
         smoke=settings.smoke,
         epochs=None if experiment.schedule else epochs_of(parent),
         schedule=experiment.schedule,
+        inputs=settings.inputs,
     )
     module.to(device)
     if experiment.schedule or experiment.start == "scratch":
