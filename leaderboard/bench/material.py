@@ -30,8 +30,8 @@ def clip(path: Path) -> Frames:
 
 def swaying(photo: np.ndarray) -> Frames:
     """A stand-in for a clip: four seconds of a photo that drifts and turns."""
-    phases, image = np.sin(np.arange(100) / 10).tolist(), Image.fromarray(photo)
-    views = (image.rotate(4 * phase, Image.Resampling.BILINEAR, translate=(30 * phase, 0)) for phase in phases)
+    phases, image = np.sin(np.arange(100) / 10), Image.fromarray(photo)
+    views = (image.rotate(4 * phase, Image.Resampling.BILINEAR, translate=(round(30 * phase), 0)) for phase in phases)
     return [(index / 25, np.asarray(view)) for index, view in enumerate(views)]
 
 
