@@ -99,7 +99,7 @@ class CycleNeutral(Method):
         from sklearn.linear_model import LogisticRegression
 
         margins, targets = run.infer(self.margins, run.validation["images"]), run.validation["targets"]
-        copy_linear(LogisticRegression(C=100, max_iter=5000).fit(margins.cpu(), targets.cpu()), self.decision)
+        copy_linear(LogisticRegression(alpha=0.01, max_iter=5000).fit(margins.cpu(), targets.cpu()), self.decision)
         return {"validation_accuracy": accuracy(self.decision(margins), targets)}
 
     def inherit(self, parent: Method) -> None:
