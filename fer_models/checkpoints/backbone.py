@@ -33,8 +33,15 @@ class Backbone:
         return f"{self.size / 1e9:.1f} GB" if self.size >= 1e9 else f"{self.size / 1e6:.3g} MB"
 
     def cached(self) -> Path | None:
-        """The file, if it has been downloaded. This never uses the network."""
-        return cached_file(self.repository, self.file, self.revision)
+        """The file, if it has been downloaded. This never uses the network.
+
+        It goes by the documented layout of the Hub's cache: importing its client to ask would take a fifth of a second.
+        """
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        folder = f"models--{self.repository.replace('/', '--')}"
+        path = Path(HF_HUB_CACHE, folder, "snapshots", self.revision, self.file)
+        return path if path.is_file() else None
 
     def fetch(self, bar: type | None = None) -> Path:
         """The file, which is downloaded unless it has been. `bar` is a tqdm class in place of the Hub's own."""
@@ -50,11 +57,3 @@ class Backbone:
                 f"{path} has {size:,} bytes, not {self.size:,}. Delete {path.resolve()} and try again."
             )
         return path
-
-
-def cached_file(repository: str, file: str, commit: str) -> Path | None:
-    """By the documented layout of the Hub's cache: importing its client to ask would take a fifth of a second."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    path = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", commit, file)
-    return path if path.is_file() else None

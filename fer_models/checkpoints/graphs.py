@@ -13,23 +13,23 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 Message = Any  # protobuf makes their classes as it runs
 
 _FIELDS = {  # each is a number, a type and a name; a star means that it repeats
-    "Model": "1 int64 ir_version, 7 Graph graph, 8 Opset* opset_import, 14 Entry* metadata_props",
+    "Model": "7 Graph graph, 8 Opset* opset_import, 14 Entry* metadata_props",
     "Opset": "1 string domain, 2 int64 version",
     "Entry": "1 string key, 2 string value",
     "Graph": "1 Node* node, 2 string name, 5 Tensor* initializer, 11 Value* input, 12 Value* output, "
     "13 Value* value_info",
     "Node": "1 string* input, 2 string* output, 4 string op_type, 5 Attribute* attribute, 7 string domain",
-    "Attribute": "1 string name, 2 float f, 3 int64 i, 4 bytes s, 8 int64* ints, 20 int32 type",
+    "Attribute": "1 string name, 2 float f, 3 int64 i, 8 int64* ints, 20 int32 type",
     "Tensor": "1 int64* dims, 2 int32 data_type, 8 string name, 9 bytes raw_data, 13 Entry* external_data, "
     "14 int32 data_location",
     "Value": "1 string name, 2 Type type",
     "Type": "1 TensorType tensor_type",
-    "TensorType": "1 int32 elem_type, 2 Shape shape",
+    "TensorType": "2 Shape shape",
     "Shape": "1 Dimension* dim",
     "Dimension": "1 int64 dim_value, 2 string dim_param",
 }
 TYPES = {"float32": 1, "uint8": 2, "int32": 6, "int64": 7, "bool": 9}  # ONNX's numbers for them
-_ATTRIBUTES = {int: (2, "i"), bytes: (3, "s"), list: (7, "ints")}
+_ATTRIBUTES = {int: (2, "i"), list: (7, "ints")}
 
 
 def _model_class() -> Any:
@@ -88,7 +88,7 @@ def add_node(
     inputs: Sequence[str | np.ndarray],
     output: str = "",
     domain: str = "",
-    **attributes: int | bytes | list[int],
+    **attributes: int | list[int],
 ) -> str:
     """Append a node, whose inputs are names or constants. Returns its output's name."""
     output = output or f"{operator}@{len(graph.node)}"
